@@ -10,7 +10,7 @@ import (
 )
 
 // acquire gets the grant, and sends the request again under its key for as long as its outcome is unknown.
-func (h *Holder) acquire(ctx context.Context) (grant api.Grant, far bool, err error) {
+func (h *Holder) acquire(ctx context.Context) (grant api.Grant, err error) {
 	request := h.options.Request
 	// With no daemon to keep the request's timeout, we keep it.
 	start, limit := time.Now(), request.TimeoutMs.Duration()
@@ -30,7 +30,7 @@ func (h *Holder) acquire(ctx context.Context) (grant api.Grant, far bool, err er
 		}
 		switch {
 		case err != nil && ctx.Err() != nil:
-			return grant, false, cancelled(ctx)
+			return grant, cancelled(ctx)
 		case passing(err) && s != nil && request.IdempotencyKey != "" && (limit == 0 || time.Since(start) < limit):
 			if retries++; retries == 1 {
 				h.notify(Notice{Kind: NoticeRetrying, Err: err})
@@ -45,7 +45,7 @@ func (h *Holder) acquire(ctx context.Context) (grant api.Grant, far bool, err er
 				h.notify(Notice{Kind: NoticeReconnected})
 			}
 		default:
-			return grant, err == nil && s.Far(), err
+			return grant, err
 		}
 	}
 }

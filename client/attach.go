@@ -54,10 +54,6 @@ func exchange(stream net.Conn, name string, in any) error {
 	return api.Errorf(api.DaemonConnectionLost, "the daemon did not answer %s; leases stand, and `simlock status` shows them", name)
 }
 
-// Far reports whether the daemon's devices are on another machine. A grant's addresses are then
-// that machine's, and Bring makes ones that work here.
-func (c *Conn) Far() bool { return c.remote != nil || c.Welcome.Gateway }
-
 // Channel reaches a leased device from another machine: it forwards ports, reverses them and runs simctl.
 type Channel = tunnel.Channel
 

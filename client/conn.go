@@ -121,6 +121,9 @@ func CallWithProgress[In, Out any](ctx context.Context, c *Conn, op api.Op[In, O
 	if c.Mismatch != nil && op.Name != api.OpStop.Name {
 		return out, c.Mismatch
 	}
+	if c.Far() && op.Name == api.OpPassthrough.Name {
+		return out, api.Errorf(api.PassthroughRefused, "the device is on another machine, and its command line would reach another one here; use client.Bring, or a Channel's Simctl")
+	}
 	if ctx.Err() != nil {
 		return out, context.Cause(ctx)
 	}
@@ -158,6 +161,9 @@ func CallWithProgress[In, Out any](ctx context.Context, c *Conn, op api.Op[In, O
 	}
 	if err := json.Unmarshal(answer.Payload, &out); err != nil {
 		return out, api.Errorf(api.BadFrame, "the daemon's answer to %s is unreadable (%v); upgrade Simlock and run `simlock daemon stop`", op.Name, err)
+	}
+	if c.Far() {
+		dropAddresses(&out)
 	}
 	return out, nil
 }
@@ -211,6 +217,9 @@ func (c *Conn) receive(frame api.Frame) {
 	case frame.Push == api.PushProgress && pending != nil && pending.progress != nil:
 		pending.progress(push.Progress)
 	case frame.Push != "" && frame.Push != api.PushProgress && onPush != nil:
+		if frame.Push == api.PushDeviceRecovered && c.Far() {
+			frame.Payload = withoutAddress(frame.Payload)
+		}
 		onPush(frame.Push, frame.Payload)
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/internal/await"
-	"github.com/simlock/simlock/internal/tunnel"
 )
 
 // pushesKept bounds what a long wait collects about the other leases of its principal.
@@ -78,7 +77,6 @@ type Holder struct {
 
 	mu     sync.Mutex
 	grant  api.Grant
-	far    bool
 	pushes []Notice
 	pushed chan struct{}
 }
@@ -89,13 +87,13 @@ func Hold(ctx context.Context, options HoldOptions) (*Holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	grant, far, err := h.acquire(ctx)
+	grant, err := h.acquire(ctx)
 	if err != nil {
 		h.leave(false)
 		return nil, err
 	}
 	h.mu.Lock()
-	h.grant, h.far = grant, far
+	h.grant = grant
 	h.mu.Unlock()
 	h.start(ctx, h.options.Request.IdempotencyKey != "") // Under a key, the grant may have been made a while ago.
 	return h, nil
@@ -226,23 +224,11 @@ func (h *Holder) notify(notice Notice) {
 	}
 }
 
-// Grant returns the grant, with the lease as of the newest renew. That of a daemon that is Far has
-// no addresses, which here could be those of somebody else's device: Bring makes ones that work.
+// Grant returns the grant, with the lease as of the newest renew. That of a daemon that is Far has no addresses.
 func (h *Holder) Grant() api.Grant {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.far {
-		return h.grant
-	}
-	grant, all := h.grant, h.grant.All()
-	for i, g := range all {
-		all[i] = tunnel.Unreached(g)
-		if port := g.Environment[api.EnvPort]; port != "" { // Bring tries to keep this number.
-			all[i].Environment[api.EnvPort] = port
-		}
-	}
-	grant.Granted, grant.More = all[0], all[1:]
-	return grant
+	return h.grant
 }
 
 // Done is closed when the holder has stopped renewing.

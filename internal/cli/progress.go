@@ -71,9 +71,6 @@ func (o *output) push(kind string, push api.LeasePush, text string) {
 }
 
 func (a *app) holderNotice(notice client.Notice) {
-	if a.far() {
-		notice.Address = "" // It is that of the device's machine, and ours never changes.
-	}
 	switch notice.Kind {
 	case api.PushDeviceUnhealthy:
 		a.push(notice.Kind, notice.LeasePush, "the device crashed and is being restarted; the lease stands")

@@ -1,13 +1,13 @@
 package fleet_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/simlock/simlock/api"
-	"github.com/simlock/simlock/client"
 	"github.com/simlock/simlock/internal/daemon/daemontest"
 	"github.com/simlock/simlock/internal/must"
 )
@@ -62,17 +62,35 @@ func TestWorkersAndCallersMeetAGatewayOverTLS(t *testing.T) {
 	must.Equal(t, "the screen", string(call(t, caller, api.OpScreenshot, api.LeaseChoice{LeaseID: held.Lease.ID}).PNG), "the screen of "+held.Device.ID)
 }
 
-func TestAHolderShowsNoAddressOfAnotherMachine(t *testing.T) {
+func TestACallerIsShownNoAddressOfAnotherMachine(t *testing.T) {
 	t.Parallel()
 	g := startGateway(t)
 	w := g.startWorker("only", 1)
-	remote := &client.Remote{Access: client.Access{URL: g.url(), Token: g.token(api.TokenAgent).Secret}}
-	holder, err := client.Hold(t.Context(), client.HoldOptions{Request: g.ask("holder"), Dial: remote.Dial})
+	conn, recovered := g.dial(g.token(api.TokenAgent)), make(chan string, 1)
+	conn.OnPush(func(kind string, payload json.RawMessage) {
+		if kind == api.PushDeviceRecovered {
+			recovered <- string(payload)
+		}
+	})
+	grant, err := conn.Request(t.Context(), g.ask("holder", func(r *api.LeaseRequest) { r.IdempotencyKey = "key" }), nil)
 	must.Succeed(t, err)
-	defer holder.Close()
+	id := grant.Lease.ID
+	w.Browser.Crash(grant.Device.ID)
+	answers := api.Fields{
+		"the grant":   grant,
+		"the push":    <-recovered,
+		"the lease":   call(t, conn, api.OpLeaseGet, api.LeaseChoice{LeaseID: id}),
+		"the request": call(t, conn, api.OpRequestGet, api.RequestInput{RequestID: grant.Lease.RequestID}).Grant,
+		"the notices": call(t, conn, api.OpNotices, api.NoticesInput{LeaseID: id, After: new(0)}),
+		"the renew":   call(t, conn, api.OpRenew, api.RenewInput{LeaseID: id, TakeNotices: true}),
+		"the list":    call(t, conn, api.OpLeases, api.None{}),
+	}
 	there := w.leases()[0].Address
 	must.Equal(t, "whether the device has an address there", there != "", true)
-	if shown := fmt.Sprintf("%+v", holder.Grant()); strings.Contains(shown, there) {
-		t.Errorf("%s is in %s", there, shown)
+	for name, answer := range answers {
+		if shown := fmt.Sprintf("%+v", answer); strings.Contains(shown, there) {
+			t.Errorf("%s has %s: %s", name, there, shown)
+		}
 	}
+	fails(t, api.PassthroughRefused, conn, api.OpPassthrough, api.PassthroughInput{Tool: "adb", Args: []string{}})
 }

@@ -156,7 +156,8 @@ func TestCallersKeepTheirRightsThroughAGateway(t *testing.T) {
 	fails(t, api.Forbidden, viewer, api.OpRelease, api.LeaseID{LeaseID: id})
 	fails(t, api.UnsupportedInGatewayMode, g.admin, api.OpNuke, api.NukeInput{})
 	must.Equal(t, "another's list", len(call(t, other, api.OpLeases, api.None{}).Leases), 0)
-	must.Equal(t, "the address that a viewer is shown", call(t, viewer, api.OpLeases, api.None{}).Leases[0].Address, "")
+	asSent := api.Op[api.None, struct{ Leases []api.Lease }](api.OpLeases) // The client drops addresses from a LeasesOutput.
+	must.Equal(t, "the address that a viewer is shown", call(t, viewer, asSent, api.None{}).Leases[0].Address, "")
 	must.Equal(t, "the screen", string(call(t, owner, api.OpScreenshot, api.LeaseChoice{}).PNG), "the screen of "+grant.Device.ID)
 	call(t, other, api.OpDoctor, api.DoctorInput{Worker: "only"})
 

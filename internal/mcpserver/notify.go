@@ -37,7 +37,7 @@ func (p *place) hear(kind string, payload json.RawMessage) {
 }
 
 func (p *place) notice(notice client.Notice) {
-	if l := p.held(notice.LeaseID); l != nil && l.far != nil && notice.Address != "" {
+	if l := p.held(notice.LeaseID); l != nil && l.far != nil && notice.Kind == api.PushDeviceRecovered {
 		notice.Address = l.far.Lease.Address
 	}
 	p.announce(notice.Kind, notice.LeasePush)
