@@ -26,7 +26,7 @@ func (a *app) bring(ctx context.Context, grant api.Grant) (_ api.Grant, stop fun
 	if err != nil {
 		return grant, func() {}, err
 	}
-	if err := tunnel.Record(tunnels.Grant); err != nil {
+	if err := tunnel.Record(a.settled.urls(), tunnels.Grant); err != nil {
 		a.notice(fmt.Sprintf("`simlock env` will not find this lease's ports (%v); set %s to a folder that can be written", err, home.Variable))
 	}
 	return tunnels.Grant, tunnels.Close, nil

@@ -13,10 +13,11 @@ func (a *app) env() *cobra.Command {
 		Use: "env", Short: "Print the shell exports that point your tools at a lease", Args: exactly(),
 		Example: `  eval "$(simlock env)" && adb shell getprop ro.product.model`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			t, _ := a.settle() // Asking reports a failure.
 			grant, err := ask(cmd.Context(), a, api.OpLeaseGet, a.choice(which))
 			if err == nil && a.far() {
 				var unreached []api.Granted
-				grant, unreached = tunnel.AsOpened(grant)
+				grant, unreached = tunnel.AsOpened(t.urls(), grant)
 				err = needTunnel(unreached)
 			}
 			var env environment
@@ -28,7 +29,6 @@ func (a *app) env() *cobra.Command {
 				_ = a.report(api.Fields{}, func(p *page) { p.line("false") })
 				return err
 			}
-			t, _ := a.target() // It has just been reached.
 			env = t.exported(env, a.to)
 			return a.report(env.set, env.exports)
 		},

@@ -32,7 +32,7 @@ func runFarTool(ctx context.Context, t target, conn *client.Conn, call api.Passt
 	defer channel.Close()
 	switch tool, args := calledTool(call.Tool, call.Args); tool {
 	case "adb":
-		return runFarADB(ctx, channel, grant, args)
+		return runFarADB(ctx, t, channel, grant, args)
 	case "simctl":
 		status, err := channel.Simctl(ctx, client.Command{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: listen(passedSignals...)})
 		if err != nil {
@@ -85,8 +85,8 @@ func becomeOwnTool(tool string, args []string) error {
 }
 
 // runFarADB uses the holder's adb server, and with no holder here runs one for as long as the command.
-func runFarADB(ctx context.Context, channel *client.Channel, grant api.Grant, args []string) error {
-	here, unreached := tunnel.AsOpened(grant)
+func runFarADB(ctx context.Context, t target, channel *client.Channel, grant api.Grant, args []string) error {
+	here, unreached := tunnel.AsOpened(t.urls(), grant)
 	if len(unreached) > 0 {
 		var err error
 		if here.Granted, err = channel.Bring(ctx, grant.Granted); err != nil {

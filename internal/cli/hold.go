@@ -61,7 +61,7 @@ func startHolder(ctx context.Context, t target, local client.Local, brief handov
 	var grant api.Grant
 	err = await.Until(ctx, 50*time.Millisecond, func() (bool, error) {
 		var unreached []api.Granted
-		grant, unreached = tunnel.AsOpened(brief.Grant)
+		grant, unreached = tunnel.AsOpened(t.urls(), brief.Grant)
 		return len(unreached) == 0, nil
 	})
 	return grant, err
@@ -76,7 +76,12 @@ func (a *app) hold() *cobra.Command {
 			if err := json.Unmarshal([]byte(args[0]), &brief); err != nil {
 				return err
 			}
-			lock, err := lockHolder(brief.Grant.Lease.ID)
+			a.principal, a.asAgent = brief.Principal, true
+			t, err := a.settle()
+			if err != nil {
+				return err
+			}
+			lock, err := lockHolder(t.urls() + brief.Grant.Lease.ID)
 			if err != nil {
 				return err
 			}
@@ -86,11 +91,6 @@ func (a *app) hold() *cobra.Command {
 			defer stopWatching()
 			ctx, stop := untilStopped(ctx)
 			defer stop()
-			a.principal, a.asAgent = brief.Principal, true
-			t, err := a.settle()
-			if err != nil {
-				return err
-			}
 			holder, err := client.Adopt(cmd.Context(), client.HoldOptions{Redial: t.Revive}, brief.Grant)
 			if err != nil {
 				return err
@@ -116,7 +116,7 @@ func (a *app) hold() *cobra.Command {
 
 // lockHolder fails if the lease has a holder already. Each lease locks one byte of a shared
 // file, so that a holder that is killed leaves no file behind.
-func lockHolder(leaseID string) (*os.File, error) {
+func lockHolder(lease string) (*os.File, error) {
 	h, err := home.Find("")
 	if err == nil {
 		err = h.Create()
@@ -128,5 +128,5 @@ func lockHolder(leaseID string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file, syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK, Start: int64(crc32.ChecksumIEEE([]byte(leaseID))), Len: 1})
+	return file, syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK, Start: int64(crc32.ChecksumIEEE([]byte(lease))), Len: 1})
 }

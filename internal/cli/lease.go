@@ -182,7 +182,7 @@ func (a *app) reach(ctx context.Context, grant api.Grant, options *leaseOptions)
 		return a.bring(ctx, grant)
 	case a.far():
 		var unreached []api.Granted
-		if grant, unreached = tunnel.AsOpened(grant); needTunnel(unreached) != nil {
+		if grant, unreached = tunnel.AsOpened(a.settled.urls(), grant); needTunnel(unreached) != nil {
 			a.notice(needTunnel(unreached).Error())
 		}
 	}

@@ -133,6 +133,14 @@ func (t target) String() string {
 	return t.remote.URL
 }
 
+// urls tell this daemon's leases from another's with the same ids. The local daemon has none.
+func (t target) urls() string {
+	if t.remote == nil {
+		return ""
+	}
+	return t.remote.URL
+}
+
 // environment sends another simlock where this one goes. It has the token of a bare URL.
 func (t target) environment() environment {
 	if t.name != "" {

@@ -33,7 +33,10 @@ func (p *place) bring(ctx context.Context, grant api.Grant) (api.Grant, map[stri
 	if err != nil {
 		return grant, nil, err
 	}
-	_ = tunnel.Record(tunnels.Grant) // Without it, `simlock env` says what to do.
+	p.mu.Lock()
+	urls := p.access.URL
+	p.mu.Unlock()
+	_ = tunnel.Record(urls, tunnels.Grant) // Without it, `simlock env` says what to do.
 	opened := map[string]*brought{}
 	for i, g := range tunnels.Grant.All() {
 		opened[g.Lease.ID] = &brought{g, tunnels.Channels[i]}
