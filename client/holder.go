@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -52,15 +51,6 @@ const (
 	NoticeDisconnected = "disconnected"
 	NoticeReconnected  = "reconnected"
 )
-
-// LostError says that the lease itself has ended, or can no longer be confirmed.
-type LostError struct {
-	api.LeasePush
-	// Cause is the failed renew, when the holder found out for itself.
-	Cause error
-}
-
-func (e *LostError) Error() string { return fmt.Sprintf("lease %s was lost (%s)", e.LeaseID, e.Reason) }
 
 // Holder keeps the leases of one grant alive until they are released, closed or lost.
 // The loss of one ends them all.

@@ -49,3 +49,21 @@ func TestAReleaseGivesUpOnADaemonThatStaysAwayForAWholeTTL(t *testing.T) {
 		}
 	})
 }
+
+func TestAHolderThatIsAskedFindsALossBeforeItsNews(t *testing.T) {
+	play(t, func(s *script) {
+		holder := s.hold(false)
+		go func() { s.answer(s.next("lease.get"), holder.Grant()) }()
+		if loss := holder.Lost(s.Context()); loss != nil {
+			s.Fatalf("got %v for a lease that stands", loss)
+		}
+		go func() {
+			s.refuse(s.next("lease.get"), api.UnknownLease)
+			time.Sleep(time.Second)
+			s.push(api.PushLeaseLost, "lse_1", api.ReasonKilled)
+		}()
+		if loss := holder.Lost(s.Context()); loss == nil || loss.Reason != api.ReasonKilled {
+			s.Errorf("got %v, want the daemon's reason", loss)
+		}
+	})
+}

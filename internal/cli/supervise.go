@@ -86,30 +86,14 @@ func lost(holder *client.Holder) *client.LostError {
 	return nil
 }
 
-// awaitLoss lets the holder hear of a lease's end, which a command that lost its device can outrun.
-func (a *app) awaitLoss(holder *client.Holder) {
-	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
-	defer cancel()
-	conn, err := a.settled.Dial(ctx)
-	if err != nil {
-		return
-	}
-	defer conn.Close()
-	for _, g := range holder.Grant().All() {
-		if _, err := client.Call(ctx, conn, api.OpLeaseGet, api.LeaseChoice{LeaseID: g.Lease.ID}); api.CodeOf(err) == api.UnknownLease {
-			select {
-			case <-holder.Done():
-			case <-ctx.Done():
-			}
-		}
-	}
-}
-
 func (a *app) commandEnded(holder *client.Holder, status int) error {
-	if status != 0 && !await.Closed(holder.Done()) {
-		a.awaitLoss(holder)
+	loss := lost(holder)
+	if status != 0 { // A command that lost its device can outrun the news.
+		ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
+		defer cancel()
+		loss = holder.Lost(ctx)
 	}
-	if loss := lost(holder); loss != nil {
+	if loss != nil && loss.Reason != api.ReasonSaved {
 		return a.leaseLost(loss)
 	}
 	return exit(status)

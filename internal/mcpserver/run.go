@@ -16,7 +16,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/simlock/simlock/api"
-	"github.com/simlock/simlock/client"
 	"github.com/simlock/simlock/internal/proc"
 )
 
@@ -71,12 +70,15 @@ func (s *session) runOnDevice(ctx context.Context, _ *mcp.CallToolRequest, in ru
 	return out, err
 }
 
-// hasEnded asks the daemon, since a tool can miss its device before the news of the lease's end has come.
 func (l *lease) hasEnded(ctx context.Context) bool {
+	l.place.releasing.Lock() // A release has the holder until it is over.
+	l.place.mu.Lock()
+	holder := l.holder
+	l.place.mu.Unlock()
+	l.place.releasing.Unlock()
 	asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), confirmTimeout)
 	defer cancel()
-	_, err := client.Poll(asking, l.place.routes, l.place.name, api.OpLeaseGet, api.LeaseChoice{LeaseID: l.ID})
-	return api.CodeOf(err) == api.UnknownLease || l.ctx.Err() != nil
+	return holder != nil && holder.Lost(asking) != nil || l.ctx.Err() != nil
 }
 
 func (l *lease) run(ctx context.Context, in runInput) (ran, error) {
