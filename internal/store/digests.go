@@ -53,13 +53,6 @@ func (tx *transaction) digest(event api.Event) error {
 	return err
 }
 
-// clearDigests goes with emptying the event log.
-func (tx *transaction) clearDigests() error {
-	tx.log.tail = undigested{}
-	_, err := tx.exec("DELETE FROM digests")
-	return err
-}
-
 // LogStart is the number and time of the oldest event that is kept, or zeros.
 func (s *Store) LogStart() (seq int64, at api.Millis, err error) {
 	err = s.reader.QueryRow("SELECT seq, timestamp FROM events ORDER BY seq LIMIT 1").Scan(&seq, &at)

@@ -10,7 +10,8 @@ import (
 	"github.com/simlock/simlock/api"
 )
 
-const mendDamage = "restore it from a backup, or move it and its -wal file away to start empty and then run `simlock doctor --purge-orphans`"
+// A -wal file that stayed would be played into the backup, and damage that too.
+const mendDamage = "move it and its -wal file away, then restore it from a backup or start empty, and run `simlock doctor --purge-orphans`"
 
 // Failed is what a caller is told when its write failed.
 func Failed(cause error) *api.Error {

@@ -76,3 +76,15 @@ func TestAWriteThatMeetsDamageDoesNotBlameAFullDisk(t *testing.T) {
 		t.Errorf("the caller is told %q", told)
 	}
 }
+
+// SQLite may end the transaction at an error, and then commits each later statement by itself.
+func TestAFailedStartOverKeepsTheDigests(t *testing.T) {
+	s := open(t, oddPath(t))
+	must.Succeed(t, s.Mirror(events(1, eventsPerDigest), unbounded))
+	_, err := s.writer.Exec("CREATE TRIGGER fault BEFORE UPDATE ON meta BEGIN SELECT RAISE(ROLLBACK, 'as on a full disk'); END")
+	must.Succeed(t, err)
+	must.Equal(t, "failed", s.StartOver("another") != nil, true)
+	var digests int
+	must.Succeed(t, s.reader.QueryRow("SELECT count(*) FROM digests").Scan(&digests))
+	must.Equal(t, "digests", digests, 1)
+}

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"errors"
-
-	"github.com/simlock/simlock/internal/pool"
-)
+import "github.com/simlock/simlock/internal/pool"
 
 // Mirror appends events that were numbered elsewhere, as a gateway does with its fleet's log.
 func (s *Store) Mirror(events []pool.Event, bounds LogBounds) error {
@@ -15,8 +11,8 @@ func (s *Store) Mirror(events []pool.Event, bounds LogBounds) error {
 func (s *Store) StartOver(epoch string) error {
 	err := s.write(func(tx *transaction) error {
 		tx.log = logState{}
-		_, err := tx.Exec("DELETE FROM events; UPDATE meta SET value = ? WHERE key = 'epoch'", epoch)
-		return errors.Join(err, tx.clearDigests())
+		_, err := tx.Exec("DELETE FROM events; DELETE FROM digests; UPDATE meta SET value = ? WHERE key = 'epoch'", epoch)
+		return err
 	})
 	if err == nil {
 		s.epoch.Store(epoch)
