@@ -53,9 +53,11 @@ func Marked(name, value string) (marked []Ref) {
 // DropInherited closes the descriptors that we inherited, but for the standard three and keep,
 // which only stops reaching our children. A daemon that held a job's pipe or lock would stall that job.
 func DropInherited(keep int) {
-	open, _ := os.ReadDir("/dev/fd")
+	dir, _ := os.Open("/dev/fd")
+	open, _ := dir.Readdirnames(0) // On macOS, ReadDir would stat each one, and give up at Go's own kqueue.
+	_ = dir.Close()
 	for _, name := range open {
-		fd, _ := strconv.Atoi(name.Name())
+		fd, _ := strconv.Atoi(name)
 		// Whatever we opened ourselves closes on exec, and what we inherited cannot.
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd <= 2 || err != nil || flags&unix.FD_CLOEXEC != 0 {
 			continue

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"syscall"
 	"time"
-
-	sockets "github.com/shirou/gopsutil/v4/net"
 )
 
 // DialOwn connects to a port of this host only if r or one of its descendants listens on it.
@@ -24,7 +22,7 @@ func (r Ref) DialOwn(ctx context.Context, port string) (net.Conn, error) {
 	for _, member := range withDescendants([]Ref{r}) {
 		tree[member.PID] = true
 	}
-	open, err := sockets.ConnectionsWithoutUidsWithContext(ctx, "tcp")
+	open, err := tcpSockets(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot see who listens on port %s: %w", port, err)
 	}

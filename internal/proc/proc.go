@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
@@ -54,32 +53,11 @@ func (r Ref) Wait(ctx context.Context) error {
 	if alive, err := r.Alive(); !alive {
 		return err
 	}
-	fd, err := exitNotifier(r.PID)
-	if errors.Is(err, syscall.ESRCH) {
-		return nil
-	}
-	if err != nil {
-		// Old kernels and some sandboxes have no pidfd.
-		return await.Until(ctx, 200*time.Millisecond, r.gone)
-	}
-	notifier := os.NewFile(uintptr(fd), "exit notifier")
-	defer func() { _ = notifier.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = notifier.SetReadDeadline(time.Now()) })()
-	raw, err := notifier.SyscallConn()
-	if err != nil {
-		return err
-	}
-	// The first look also covers a pid that was reused before the notifier was made.
-	first := true
-	err = raw.Read(func(uintptr) bool {
-		defer func() { first = false }()
-		gone, _ := r.gone()
-		return gone || !first
-	})
+	err := r.awaitExitNotice(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, syscall.ESRCH) { // Old kernels and some sandboxes give no notice.
 		return await.Until(ctx, 200*time.Millisecond, r.gone)
 	}
 	return await.Until(ctx, 5*time.Millisecond, r.gone) // The notice can come just ahead of the table.

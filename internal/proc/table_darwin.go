@@ -1,8 +1,11 @@
 package proc
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
+	sockets "github.com/shirou/gopsutil/v4/net"
 	"golang.org/x/sys/unix"
 )
 
@@ -38,21 +41,41 @@ func entryOf(row unix.KinfoProc) entry {
 }
 
 // startedWith returns the arguments and environment that pid began with, as entries that end in a zero byte.
+// The kernel leaves out the environment of Apple's restricted programs.
 func startedWith(pid int) ([]byte, error) { return unix.SysctlRaw("kern.procargs2", pid) }
 
-// exitNotifier returns a descriptor that becomes readable when pid ends.
-func exitNotifier(pid int) (int, error) {
-	queue, err := unix.Kqueue()
+// tcpSockets runs lsof. The library's cheaper call, without user ids, only fails on macOS.
+func tcpSockets(ctx context.Context) ([]sockets.ConnectionStat, error) {
+	return sockets.ConnectionsWithContext(ctx, "tcp")
+}
+
+// awaitExitNotice returns when the process ends, or ctx does.
+// It blocks a thread, since Go's poller also asks to write, which a kqueue refuses.
+func (r Ref) awaitExitNotice(ctx context.Context) error {
+	queue, err := unix.Kqueue() // No child inherits one.
 	if err != nil {
-		return 0, err
+		return err
 	}
-	unix.CloseOnExec(queue)
-	// A kqueue takes the flag but reports ENOTTY. If it did not take it, Wait polls instead.
-	_ = unix.SetNonblock(queue, true)
-	watch := unix.Kevent_t{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT}
-	if _, err := unix.Kevent(queue, []unix.Kevent_t{watch}, nil, nil); err != nil {
-		_ = unix.Close(queue)
-		return 0, err
+	defer func() { _ = unix.Close(queue) }()
+	if _, err := unix.Kevent(queue, []unix.Kevent_t{
+		{Ident: uint64(r.PID), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT},
+		{Filter: unix.EVFILT_USER, Flags: unix.EV_ADD},
+	}, nil, nil); err != nil {
+		return err
 	}
-	return queue, nil
+	if gone, _ := r.gone(); gone { // The pid may have been reused before it was watched.
+		return nil
+	}
+	woken := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(woken)
+		_, _ = unix.Kevent(queue, []unix.Kevent_t{{Filter: unix.EVFILT_USER, Fflags: unix.NOTE_TRIGGER}}, nil, nil)
+	})
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		_, err = unix.Kevent(queue, nil, make([]unix.Kevent_t, 1), nil)
+	}
+	if !stop() {
+		<-woken // Once closed, the descriptor could be another's.
+	}
+	return err
 }

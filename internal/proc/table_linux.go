@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
+	sockets "github.com/shirou/gopsutil/v4/net"
 	"golang.org/x/sys/unix"
 )
 
@@ -61,5 +64,28 @@ func startedWith(pid int) ([]byte, error) {
 	return os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
 }
 
-// exitNotifier returns a descriptor that becomes readable when pid ends.
-func exitNotifier(pid int) (int, error) { return unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK) }
+func tcpSockets(ctx context.Context) ([]sockets.ConnectionStat, error) {
+	return sockets.ConnectionsWithoutUidsWithContext(ctx, "tcp")
+}
+
+// awaitExitNotice returns when the process ends, or ctx does.
+func (r Ref) awaitExitNotice(ctx context.Context) error {
+	fd, err := unix.PidfdOpen(r.PID, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	notifier := os.NewFile(uintptr(fd), "exit notifier")
+	defer func() { _ = notifier.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = notifier.SetReadDeadline(time.Now()) })()
+	raw, err := notifier.SyscallConn()
+	if err != nil {
+		return err
+	}
+	// The first look also covers a pid that was reused before the notifier was made.
+	first := true
+	return raw.Read(func(uintptr) bool {
+		defer func() { first = false }()
+		gone, _ := r.gone()
+		return gone || !first
+	})
+}
