@@ -14,13 +14,15 @@ import (
 // standInSystemctl starts the unit as systemd would, from its file alone, and stops only its main process.
 const standInSystemctl = `cd "$HOME"
 echo "$*" >>systemctl.log
-unit=".config/systemd/user/$4"
+[ ! -e no-bus ] && [ -n "$XDG_RUNTIME_DIR" ] || { echo "Failed to connect to bus" >&2; exit 1; }
 case "$2" in
-show-environment) [ ! -e no-bus ] || { echo "Failed to connect to bus" >&2; exit 1; } ;;
-enable)
+enable) echo "$3" >unit.path; ! flock -n "$SIMLOCK_HOME/launch.lock" echo "a command could start a rival now" ;;
+start | restart)
+	[ -e main.pid ] && grep -qs . "/proc/$(cat main.pid)/cmdline" && exit 0
+	unit=$(cat unit.path)
 	eval "exec env -i $(sed -n 's/^Environment=//p' "$unit" | tr '\n' ' ') $(sed -n 's/^ExecStart=//p' "$unit")" >/dev/null 2>&1 &
 	echo $! >main.pid ;;
-disable) [ -e main.pid ] && kill "$(cat main.pid)" && rm main.pid ;;
+stop) [ -e main.pid ] && kill "$(cat main.pid)" && rm main.pid ;;
 esac`
 
 func newSystemdHost(t *testing.T) *host {
@@ -33,18 +35,22 @@ func (h *host) systemdUnits() []string {
 	return units
 }
 
+func (h *host) mustBeServedByTheService() {
+	h.Helper()
+	daemon := h.status().PID
+	mainPID, err := os.ReadFile(filepath.Join(h.dir, "main.pid"))
+	must.Succeed(h.T, err)
+	must.Equal(h.T, "daemon", daemon, parse[int](h.T, string(mainPID)))
+}
+
 func TestTheServiceTakesOverAndGoesWithoutTouchingALease(t *testing.T) {
 	t.Parallel()
 	h := newSystemdHost(t).with("NPM_TOKEN=tainted")
 	grant := h.lease("browser")
 	browser := browserAt(grant.Device.Address)
 
-	// A command that follows at once must find the service's daemon, and not start a rival.
 	path := parse[struct{ Path string }](t, h.ok("daemon", "install", "--json")).Path
-	daemon := h.status().PID
-	mainPID, err := os.ReadFile(filepath.Join(h.dir, "main.pid"))
-	must.Succeed(t, err)
-	must.Equal(t, "daemon", daemon, parse[int](t, string(mainPID)))
+	h.mustBeServedByTheService()
 	unit, err := os.ReadFile(path)
 	must.Succeed(t, err)
 	mustContain(t, string(unit), "KillMode=process\n", "Restart=on-failure\n", "WantedBy=default.target\n")
@@ -55,10 +61,31 @@ func TestTheServiceTakesOverAndGoesWithoutTouchingALease(t *testing.T) {
 	must.Equal(t, "units after a second install", len(h.systemdUnits()), 1)
 	h.ok("daemon", "uninstall")
 	h.eventually("the daemon has stopped", func() bool { return !h.homeHas("daemon.sock") })
+	calls, err := os.ReadFile(filepath.Join(h.dir, "systemctl.log"))
+	must.Succeed(t, err)
+	// systemd kills the devices too, if it has reloaded without the unit before it stops it.
+	mustContain(t, string(calls), fmt.Sprintf("disable --no-reload %[1]s\n--user stop %[1]s\n--user daemon-reload\n", filepath.Base(path)))
 	must.Equal(t, "units", len(h.systemdUnits()), 0)
 	must.Equal(t, "browser", browserAt(grant.Device.Address), browser)
 	h.ok("daemon", "uninstall")
 	h.ok("lease", "renew", grant.Lease.ID)
+}
+
+func TestACommandStartsTheServiceAndNoRival(t *testing.T) {
+	t.Parallel()
+	h := newSystemdHost(t)
+	h.ok("daemon", "install")
+	h.ok("daemon", "stop")
+	h.ok("daemon", "start")
+	h.mustBeServedByTheService()
+
+	h.ok("daemon", "stop")
+	config := h.readHome("config.json")
+	h.write("home/config.json", `{"log": {"level": "loud"}}`)
+	h.run("daemon", "start").exits(1, "DAEMON_STARTUP_FAILED", "log.level")
+	h.write("home/config.json", config)
+	h.write("no-bus", "")
+	h.ok("daemon", "start") // With the manager out of reach, a daemon of its own is better than none.
 }
 
 func TestAServiceThatCannotBeInstalledChangesNothing(t *testing.T) {

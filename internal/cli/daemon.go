@@ -118,6 +118,9 @@ func (a *app) runDaemon(serve Serve) *cobra.Command {
 			proc.DropInherited(reportFD)
 			ctx, stop := untilStopped(cmd.Context())
 			defer stop()
+			if report != nil && handOverToService(ctx) {
+				return nil
+			}
 			h, err := home.Find("")
 			if err == nil {
 				err = serve(ctx, h, func() { _ = report.Close() })

@@ -26,13 +26,17 @@ func systemd(d daemon, configHome string) Unit {
 	if strings.ContainsAny(d.executable, `"'\`) || strings.ContainsFunc(d.executable, unicode.IsControl) {
 		unfit = fmt.Errorf("systemd runs no program whose path has a quote, a backslash or a control character; move %q", d.executable)
 	}
+	path := filepath.Join(cmp.Or(configHome, filepath.Join(d.userHome, ".config")), "systemd", "user", name)
 	return Unit{
-		Path: filepath.Join(cmp.Or(configHome, filepath.Join(d.userHome, ".config")), "systemd", "user", name),
+		Path: path,
 		text: fmt.Appendf(nil, `# %s
 [Unit]
 Description=Simlock device leases
+# The limit would count the starts that commands ask for, too.
+StartLimitIntervalSec=0
 
 [Service]
+Type=exec
 ExecStart=%s daemon run
 %sRestart=on-failure
 RestartSec=2
@@ -43,8 +47,11 @@ OOMPolicy=continue
 [Install]
 WantedBy=default.target
 `, signature, quote(d.executable), environment.String()),
-		check: systemctl("show-environment"), stop: systemctl("disable", "--now", name), reload: systemctl("daemon-reload"),
-		prepare: systemctl("daemon-reload"), start: systemctl("enable", "--now", name), unfit: unfit,
+		check: systemctl("show-environment"), stop: systemctl("stop", name), reload: systemctl("daemon-reload"),
+		// A reload would forget KillMode with the file, and the stop that follows would kill the devices.
+		disable: systemctl("disable", "--no-reload", name),
+		// Given a path, systemctl links a file that the manager would not find: its XDG_CONFIG_HOME need not be ours.
+		prepare: systemctl("enable", path), start: systemctl("restart", name), wake: systemctl("start", name), unfit: unfit,
 	}
 }
 
@@ -61,6 +68,7 @@ func launchd(d daemon, uid int) (Unit, error) {
 		"RunAtLoad": true, "KeepAlive": map[string]bool{"SuccessfulExit": false},
 		"AbandonProcessGroup": true,          // Leased devices outlive the daemon.
 		"ExitTimeOut":         30,            // The default can be 5 s, too short to destroy the spares.
+		"ThrottleInterval":    2,             // A command that starts the service could wait 10 s otherwise.
 		"ProcessType":         "Interactive", // Otherwise launchd throttles the devices that it starts.
 	}, plist.XMLFormat, "  ")
 	path := filepath.Join(d.userHome, "Library", "LaunchAgents", label+".plist")
@@ -69,5 +77,6 @@ func launchd(d daemon, uid int) (Unit, error) {
 		check: []string{"launchctl", "print", domain}, stop: []string{"launchctl", "bootout", domain + "/" + label},
 		prepare: []string{"launchctl", "enable", domain + "/" + label}, // A label that was once disabled stays so, and cannot be loaded.
 		start:   []string{"launchctl", "bootstrap", domain, path}, unloading: 20 * time.Second,
+		wake: []string{"launchctl", "kickstart", domain + "/" + label},
 	}, err
 }

@@ -39,8 +39,8 @@ func TestTheLaunchAgentRestartsOnlyACrashAndLeavesDevicesRunning(t *testing.T) {
 			t.Errorf("%s = %v, want %v", key, got[key], want)
 		}
 	}
-	commands := [][]string{agent.stop, agent.start}
-	if want := [][]string{{"launchctl", "bootout", "gui/501/" + label}, {"launchctl", "bootstrap", "gui/501", path}}; agent.Path != path || !reflect.DeepEqual(commands, want) {
+	commands := [][]string{agent.stop, agent.start, agent.wake}
+	if want := [][]string{{"launchctl", "bootout", "gui/501/" + label}, {"launchctl", "bootstrap", "gui/501", path}, {"launchctl", "kickstart", "gui/501/" + label}}; agent.Path != path || !reflect.DeepEqual(commands, want) {
 		t.Errorf("the agent at %s has the commands %q, want %q", agent.Path, commands, want)
 	}
 }

@@ -34,6 +34,10 @@ type Unit struct {
 	check, stop, reload []string
 	// prepare clears the way for start.
 	prepare, start []string
+	// disable undoes prepare, where removing the file does not.
+	disable []string
+	// wake starts the daemon of a service that is installed, unless it runs.
+	wake []string
 	// unfit says why the manager could never start the service.
 	unfit error
 	// unloading is how long start may fail because the manager is still letting go of the service that was stopped.
@@ -113,6 +117,15 @@ func (u Unit) Install(ctx context.Context, makeWay func() error) error {
 	})
 }
 
+// Installed reports whether the service's file is there, and is ours.
+func (u Unit) Installed() bool {
+	installed, _ := u.installed()
+	return installed
+}
+
+// Wake has the manager start the daemon, unless it runs.
+func (u Unit) Wake(ctx context.Context) error { return run(ctx, u.wake) }
+
 // Uninstall stops the service and removes it. With none installed it does nothing.
 func (u Unit) Uninstall(ctx context.Context) error {
 	if installed, err := u.installed(); !installed {
@@ -122,10 +135,12 @@ func (u Unit) Uninstall(ctx context.Context) error {
 	if err := run(ctx, u.reload); err != nil {
 		return fmt.Errorf("%w; log in as this user first", err)
 	}
-	_ = run(ctx, u.stop)
-	if err := os.Remove(u.Path); err != nil {
+	_ = run(ctx, u.disable)
+	// The file goes before the daemon, or a command could wake the service again. A link has gone already.
+	if err := os.Remove(u.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	_ = run(ctx, u.stop)
 	return run(ctx, u.reload)
 }
 
@@ -144,7 +159,11 @@ func run(ctx context.Context, argv []string) error {
 	if len(argv) == 0 {
 		return nil
 	}
-	if output, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput(); err != nil {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	if os.Getenv("XDG_RUNTIME_DIR") == "" { // systemctl finds the manager by it, and neither sudo nor a CI runner's service sets it.
+		cmd.Env = append(os.Environ(), fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Getuid()))
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("`%s` failed: %w: %.300s", strings.Join(argv, " "), err, bytes.TrimSpace(output))
 	}
 	return nil
