@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -54,6 +55,11 @@ func (b *bench) console() {
 		{"Activity, where every event must be tried", search(api.EventFilter{Names: []string{"device."}, Text: "agent-"}, 0)},
 		{"`/metrics`", func() { w.do(http.MethodGet, "/metrics", nil) }},
 		{"Nothing, for a tenth of a second", func() { time.Sleep(100 * time.Millisecond) }},
+		{"The same, while another program keeps one core busy", func() {
+			ctx, stop := context.WithTimeout(h.ctx, 100*time.Millisecond)
+			defer stop()
+			_ = exec.CommandContext(ctx, "sh", "-c", "while :; do :; done").Run() // It can only be killed.
+		}},
 	} {
 		var took samples
 		renews := h.renewDuring(lease.ID, func() {

@@ -50,7 +50,7 @@ func TestADaemonKilledDuringABootLeavesNothingUnknown(t *testing.T) {
 	waiter.exits(1, "DAEMON_CONNECTION_LOST")
 	resume()
 	h.eventually("Chrome has started with no daemon", func() bool {
-		return strings.Contains(h.readHome("devices/browser/"+id+"/chrome.log"), "DevTools listening")
+		return h.homeHas("devices/browser/" + id + "/profile/Last Version")
 	})
 
 	h.ok("daemon", "start")

@@ -25,7 +25,7 @@ func CopyTree(ctx context.Context, source, target string, clone func(source, tar
 			return errors.Join(err, context.Cause(ctx))
 		case entry.IsDir():
 			return os.MkdirAll(to, 0o700)
-		case !entry.Type().IsRegular() || skip(name):
+		case !entry.Type().IsRegular() || skip != nil && skip(name):
 			return nil
 		}
 		info, err := entry.Info()

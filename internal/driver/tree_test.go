@@ -16,7 +16,7 @@ func TestCopyTreeKeepsRunsOfZeros(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(source, "disk"), image, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := driver.CopyTree(t.Context(), source, target, nil, func(string) bool { return false }); err != nil {
+	if err := driver.CopyTree(t.Context(), source, target, nil, nil); err != nil {
 		t.Fatal(err)
 	}
 	if copied, err := os.ReadFile(filepath.Join(target, "disk")); !bytes.Equal(copied, image) {

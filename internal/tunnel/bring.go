@@ -45,7 +45,7 @@ func (c *Channel) Bring(ctx context.Context, far api.Granted) (api.Granted, erro
 		if err != nil {
 			return g, err
 		}
-		c.forward(port, DevTools, nil)
+		c.forward(port.private(), DevTools, nil)
 		address = fmt.Sprint("http://127.0.0.1:", port.number)
 		for _, name := range browserVariables {
 			g.Environment[name] = address

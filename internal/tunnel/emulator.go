@@ -48,8 +48,8 @@ func (c *Channel) bringEmulator(ctx context.Context) (server adb.Private, err er
 	if err != nil {
 		return server, err
 	}
-	c.forward(console, Console, nil)
-	c.forward(device, ADB, nil)
+	c.forward(console.private(), Console, nil)
+	c.forward(device.private(), ADB, nil)
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return server, err

@@ -3,11 +3,14 @@ package tunnel
 import (
 	"errors"
 	"net"
+	"os"
 	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/simlock/simlock/internal/sameuser"
 )
 
 // loopback is a port that listens on both loopback addresses, since localhost may mean either.
@@ -50,6 +53,20 @@ func dialLoopback(port int) (conn net.Conn, err error) {
 		}
 	}
 	return conn, err
+}
+
+// envAllowOtherUsers, set to 1, undoes private.
+const envAllowOtherUsers = "SIMLOCK_ALLOW_OTHER_USERS"
+
+// private keeps the port to this OS user. It is for those that control a device, and so reach the files of its machine.
+func (p *loopback) private() *loopback {
+	if os.Getenv(envAllowOtherUsers) == "1" {
+		return p
+	}
+	for i, listener := range p.listeners {
+		p.listeners[i] = sameuser.Only(listener, "to let in every user of the machine, take the lease with "+envAllowOtherUsers+"=1")
+	}
+	return p
 }
 
 // serve handles each connection in the background, and then closes it.

@@ -42,7 +42,7 @@ func giveKey(t *testing.T, home string) {
 		must.Succeed(t, os.Mkdir(dir, 0o700))
 		must.Succeed(t, exec.Command("adb", "keygen", filepath.Join(dir, "adbkey")).Run())
 	})
-	must.Succeed(t, driver.CopyTree(t.Context(), dir, filepath.Join(home, ".android"), plainCopy, func(string) bool { return false }))
+	must.Succeed(t, driver.CopyTree(t.Context(), dir, filepath.Join(home, ".android"), plainCopy, nil))
 }
 
 // stocked gives the lab a copy of a small phone's template, for a test that is not about building one.

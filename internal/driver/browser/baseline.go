@@ -33,7 +33,10 @@ func (b *browsers) DropBaseline(ctx context.Context, id string) error {
 func (b *browsers) quit(ctx context.Context, d api.Device) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, driver.ToolTimeout, fmt.Errorf("it still runs after %v", driver.ToolTimeout))
 	defer cancel()
-	self, err := b.proveOurs(ctx, d, d.Address)
+	if err := b.running(d); err != nil {
+		return err
+	}
+	self, err := identify(ctx, d.Address)
 	if err != nil {
 		return err
 	}
@@ -67,7 +70,7 @@ func (b *browsers) copyBaseline(ctx context.Context, d api.Device) error {
 	return copyProfile(ctx, source, b.files(d).profile)
 }
 
-// copyProfile leaves out the port file, and Chrome's locks too, since those are links.
+// copyProfile leaves out Chrome's locks, since those are links.
 func copyProfile(ctx context.Context, source, target string) error {
-	return driver.CopyTree(ctx, source, target, nil, func(name string) bool { return name == "DevToolsActivePort" })
+	return driver.CopyTree(ctx, source, target, nil, nil)
 }

@@ -22,10 +22,8 @@ func TestCopyOfABaselineOwesNothingToItsSource(t *testing.T) {
 	_, err := b.Create(t.Context(), d)
 	must.Succeed(t, err)
 	f := b.files(d)
-	for _, pattern := range []string{"Singleton*", "DevToolsActivePort"} {
-		if left, _ := filepath.Glob(filepath.Join(f.profile, pattern)); len(left) > 0 {
-			t.Errorf("the copy has %q", left)
-		}
+	if left, _ := filepath.Glob(filepath.Join(f.profile, "Singleton*")); len(left) > 0 {
+		t.Errorf("the copy has %q", left)
 	}
 	preferences, err := os.ReadFile(preferencesFile(f.profile))
 	must.Succeed(t, err)

@@ -96,7 +96,7 @@ func (b *browsers) Recover(ctx context.Context, d api.Device) (api.Instance, err
 func (b *browsers) Verify(ctx context.Context, d api.Device) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	if _, err := b.proveOurs(ctx, d, d.Address); err != nil {
+	if err := b.running(d); err != nil {
 		return err
 	}
 	open, err := pages(ctx, d.Address)

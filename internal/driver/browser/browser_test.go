@@ -20,6 +20,7 @@ import (
 
 	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/internal/await"
+	"github.com/simlock/simlock/internal/devtools"
 	"github.com/simlock/simlock/internal/driver"
 	"github.com/simlock/simlock/internal/driver/drivertest"
 	"github.com/simlock/simlock/internal/must"
@@ -27,6 +28,15 @@ import (
 )
 
 var anyBrowser = api.Want{Platform: api.Browser}
+
+// The driver starts its own program as the relay, which here is the test.
+func TestMain(m *testing.M) {
+	if len(os.Args) != 3 || os.Args[1] != devtools.Command {
+		m.Run()
+	} else if err := devtools.Main(os.Args[2]); err != nil {
+		panic(err)
+	}
+}
 
 func site(t *testing.T) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -112,9 +122,9 @@ func TestModelsShapeThePage(t *testing.T) {
 			if drv.Verify(t.Context(), device) == nil {
 				t.Error("a browser that has been used passed Verify")
 			}
-			var targets []target
+			var targets []devtools.Target
 			must.Succeed(t, getJSON(t.Context(), device.Address+"/json/list", &targets))
-			if slices.ContainsFunc(targets, func(t target) bool { return strings.Contains(t.URL, "omnibox") }) {
+			if slices.ContainsFunc(targets, func(t devtools.Target) bool { return strings.Contains(t.URL, "omnibox") }) {
 				t.Errorf("it draws an address bar that nobody sees: %v", targets)
 			}
 		})

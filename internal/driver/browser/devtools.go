@@ -1,10 +1,12 @@
 package browser
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -13,12 +15,15 @@ import (
 	"github.com/coder/websocket/wsjson"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/devtools"
 )
 
 const answerTimeout = 10 * time.Second
 
 // loopback uses no proxy, and keeps no connection to a browser that is about to be destroyed.
 var loopback = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+var errRefused = errors.New("refused the daemon")
 
 func getJSON(ctx context.Context, url string, value any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -30,19 +35,29 @@ func getJSON(ctx context.Context, url string, value any) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusForbidden {
+		why, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		return fmt.Errorf("%w: %s", errRefused, bytes.TrimSpace(why))
+	}
 	return json.NewDecoder(response.Body).Decode(value)
 }
 
-type target struct{ Type, URL, WebSocketDebuggerURL string }
+func identify(ctx context.Context, address string) (self devtools.Version, err error) {
+	err = getJSON(ctx, address+"/json/version", &self)
+	return self, err
+}
 
 // pages lists the open tabs, the most recently used first.
-func pages(ctx context.Context, address string) ([]target, error) {
-	var targets []target
+func pages(ctx context.Context, address string) ([]devtools.Target, error) {
+	var targets []devtools.Target
 	err := getJSON(ctx, address+"/json/list", &targets)
-	return slices.DeleteFunc(targets, func(t target) bool { return t.Type != "page" }), err
+	return slices.DeleteFunc(targets, func(t devtools.Target) bool { return t.Type != "page" }), err
 }
 
 func (b *browsers) Screenshot(ctx context.Context, d api.Device) ([]byte, error) {
+	if err := b.running(d); err != nil {
+		return nil, err
+	}
 	open, err := pages(ctx, d.Address)
 	if err != nil {
 		return nil, err

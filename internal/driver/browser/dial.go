@@ -14,7 +14,7 @@ func (b *browsers) Dial(ctx context.Context, d api.Device, service string) (net.
 	if err != nil {
 		return nil, err
 	}
-	// It proved to own that port when it started, and keeps it for as long as it lives.
+	// It was started with that port, and keeps it for as long as it lives.
 	if alive, _ := process.Alive(); alive && service == tunnel.DevTools {
 		return new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(d.Address, "http://"))
 	}

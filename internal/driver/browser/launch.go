@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/internal/await"
+	"github.com/simlock/simlock/internal/devtools"
 	"github.com/simlock/simlock/internal/driver"
 	"github.com/simlock/simlock/internal/proc"
 )
@@ -24,28 +25,19 @@ const (
 	unseenFeatures = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,MacAppCodeSignClone"
 )
 
-// start launches Chrome on port, and waits for its first page.
+// start launches Chrome with its endpoints on port, and waits for its first page.
 func (b *browsers) start(ctx context.Context, d api.Device, port int) (api.Instance, error) {
 	executable, err := findExecutable(b.host)
 	if err != nil {
 		return api.Instance{}, err
 	}
 	f := b.files(d)
-	if err := errors.Join(os.Mkdir(f.temp, 0o700), f.forgetTabs()); err != nil {
-		return api.Instance{}, err
-	}
-	process, err := proc.Launch{
-		Argv: arguments(executable, d.Spec, f.profile, port),
-		// A home of its own keeps certificates, crash dumps and caches from passing between leases.
-		Env: b.host.Env.With("HOME="+f.dir, "TMPDIR="+f.temp),
-		Dir: f.dir, Log: f.log, Record: f.record,
-	}.Start()
+	process, err := b.launch(f, arguments(executable, d.Spec, f.profile), port)
 	if err != nil {
 		return api.Instance{}, err
 	}
-
 	address := "http://127.0.0.1:" + strconv.Itoa(port)
-	if err := b.awaitPage(ctx, d, process, address); err != nil {
+	if err := b.awaitPage(ctx, process, address); err != nil {
 		return api.Instance{}, fmt.Errorf("%s %w; its log ends: %s", executable, err, driver.LastLines(readLog(f.log)))
 	}
 	data, err := json.Marshal(process)
@@ -55,13 +47,41 @@ func (b *browsers) start(ctx context.Context, d api.Device, port int) (api.Insta
 	}, err
 }
 
-func arguments(executable string, spec api.Spec, profile string, port int) []string {
+// launch hands the port over already bound, so no stranger can answer on it while the browser lives.
+func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) {
+	self, err := os.Executable()
+	if err == nil {
+		_, err = os.Stat(self)
+	}
+	if err != nil {
+		return proc.Ref{}, fmt.Errorf("the daemon's own program has gone (%w); run `simlock daemon stop`, which ends no lease", err)
+	}
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	if err != nil {
+		return proc.Ref{}, fmt.Errorf("another program took port %d: %w", port, err)
+	}
+	argv, inherited, err := devtools.Beside(self, chrome, listener, b.host.Config().Drivers.Browser.AllowOtherUsers)
+	for _, file := range inherited {
+		defer func() { _ = file.Close() }()
+	}
+	if err := errors.Join(err, listener.Close(), os.Mkdir(f.temp, 0o700), f.forgetTabs()); err != nil {
+		return proc.Ref{}, err
+	}
+	return proc.Launch{
+		Argv: argv, Files: inherited,
+		// A home of its own keeps certificates, crash dumps and caches from passing between leases.
+		Env: b.host.Env.With("HOME="+f.dir, "TMPDIR="+f.temp),
+		Dir: f.dir, Log: f.log, Record: f.record,
+	}.Start()
+}
+
+func arguments(executable string, spec api.Spec, profile string) []string {
 	argv := []string{
 		executable, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-default-browser-check",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-features=" + unseenFeatures,
 		"--use-mock-keychain", "--password-store=basic", // No prompt for the user's keychain, and no use of it.
 		"--restore-last-session", // Without it, session cookies are deleted at every exit and start.
-		"--user-data-dir=" + profile, "--remote-debugging-port=" + strconv.Itoa(port),
+		"--user-data-dir=" + profile,
 	}
 	if os.Geteuid() == 0 {
 		argv = append(argv, "--no-sandbox") // Chrome will not start as root with it.
@@ -69,19 +89,18 @@ func arguments(executable string, spec api.Spec, profile string, port int) []str
 	return append(append(argv, modelFlags(spec)...), blankPage)
 }
 
-func (b *browsers) awaitPage(ctx context.Context, d api.Device, process proc.Ref, address string) error {
+func (b *browsers) awaitPage(ctx context.Context, process proc.Ref, address string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, bootTimeout, fmt.Errorf("had no page after %v", bootTimeout))
 	defer cancel()
 	return await.Until(ctx, 5*time.Millisecond, func() (bool, error) {
+		self, err := identify(ctx, address) // It waits for the browser's first answer.
 		if alive, err := process.Alive(); !alive {
 			return false, errors.Join(errors.New("exited while starting"), err)
 		}
-		if !strings.Contains(readLog(b.files(d).log), listeningLine) {
+		if errors.Is(err, errRefused) {
+			return false, err
+		} else if err != nil {
 			return false, nil
-		}
-		self, err := b.proveOurs(ctx, d, address)
-		if err != nil {
-			return false, fmt.Errorf("could not be reached: %w", err)
 		}
 		b.version.noteStart(self.Browser)
 		open, err := pages(ctx, address)
@@ -89,23 +108,16 @@ func (b *browsers) awaitPage(ctx context.Context, d api.Device, process proc.Ref
 	})
 }
 
-const listeningLine = "DevTools listening on "
-
-// identity is what a browser says of itself.
-type identity struct{ Browser, WebSocketDebuggerURL string }
-
-// proveOurs compares the endpoint that our Chrome logged with that of the browser that answers at address.
-// If its port was taken, Chrome carries on elsewhere, and a stranger answers here.
-func (b *browsers) proveOurs(ctx context.Context, d api.Device, address string) (self identity, err error) {
-	log := readLog(b.files(d).log)
-	if !strings.Contains(log, listeningLine+"ws"+strings.TrimPrefix(address, "http")+"/") {
-		return self, fmt.Errorf("another program took %s", address)
+// running fails for a browser that has ended, whose port may be a stranger's by now.
+func (b *browsers) running(d api.Device) error {
+	process, err := b.process(d)
+	if err != nil {
+		return err
 	}
-	err = getJSON(ctx, address+"/json/version", &self)
-	if err == nil && !strings.Contains(log, listeningLine+self.WebSocketDebuggerURL+"\n") {
-		err = fmt.Errorf("another browser answers at %s", address)
+	if alive, err := process.Alive(); !alive {
+		return errors.Join(errors.New("the browser is not running; try again once it has recovered"), err)
 	}
-	return self, err
+	return nil
 }
 
 // process prefers the record on disk, which is never behind, but does without it.

@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	sockets "github.com/shirou/gopsutil/v4/net"
+
+	"github.com/simlock/simlock/internal/must"
+)
+
+// listeningPorts has the pid behind each.
+func (h *host) listeningPorts() map[string]int {
+	h.Helper()
+	open, err := sockets.Connections("tcp")
+	must.Succeed(h, err)
+	ports := map[string]int{}
+	for _, socket := range open {
+		if socket.Status == "LISTEN" && socket.Pid > 0 {
+			ports[strconv.Itoa(int(socket.Laddr.Port))] = int(socket.Pid)
+		}
+	}
+	return ports
+}
+
+// intrude asks for a tab over a connection that has closed, and so is nobody's, before it is accepted.
+// That stands in for another user's, which a test cannot make unless it is root.
+func (h *host) intrude(address string) {
+	h.Helper()
+	var server int
+	h.eventually("the port's process is found", func() bool { server = h.listeningPorts()[portOf(address)]; return server > 0 })
+	must.Succeed(h, syscall.Kill(server, syscall.SIGSTOP))
+	defer func() { must.Succeed(h, syscall.Kill(server, syscall.SIGCONT)) }()
+	h.eventually("each of its threads has stopped", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", server))
+		for _, thread := range threads {
+			if stat, _ := os.ReadFile(thread); !strings.Contains(string(stat), ") T ") {
+				return false
+			}
+		}
+		return true
+	})
+	conn, err := net.Dial("tcp", strings.TrimPrefix(address, "http://"))
+	must.Succeed(h, err)
+	_, err = fmt.Fprint(conn, "PUT /json/new?data:,intruder HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	must.Succeed(h, err)
+	must.Succeed(h, conn.Close())
+}
+
+func TestABrowserIsForItsOwnOSUser(t *testing.T) {
+	t.Parallel()
+	for _, allowed := range []string{"0", "1"} {
+		t.Run("others allowed: "+allowed, func(t *testing.T) {
+			t.Parallel()
+			mac := newBrowserHost(t, 1).serveRemotely()
+			if allowed == "1" {
+				mac.configure("drivers.browser.allowOtherUsers", "true")
+				mac.ok("daemon", "stop")
+				mac.ok("daemon", "start")
+			}
+			grant := mac.caller("SIMLOCK_ALLOW_OTHER_USERS=" + allowed).holdBrowser().printedGrant()
+			tunnel, own := grant.Environment["SIMLOCK_CDP_URL"], mac.onlyLease()
+			mac.intrude(own.Address)
+			mac.intrude(tunnel)
+
+			curl := func(args ...string) string {
+				return mac.command("curl", append([]string{"-fsS"}, args...)...).start().exits(0).stdout.String()
+			}
+			curl("-X", "PUT", tunnel+"/json/new?data:,holder") // It is behind the intruder in both queues.
+			mac.eventually("the tabs are those that were allowed", func() bool {
+				tabs := curl(tunnel + "/json/list")
+				return strings.Contains(tabs, `"url": "data:,holder"`) && strings.Count(tabs, `"url": "data:,intruder"`) == map[string]int{"0": 0, "1": 2}[allowed]
+			})
+			for port, pid := range mac.listeningPorts() {
+				if group, _ := syscall.Getpgid(pid); group == mac.browserProcess(own.DeviceID).PID && port != portOf(own.Address) {
+					t.Errorf("the browser also listens on port %s", port)
+				}
+			}
+		})
+	}
+}

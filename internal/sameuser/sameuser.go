@@ -1,0 +1,59 @@
+// Package sameuser keeps a loopback port to the OS user who opened it, as a file's mode does for a Unix socket.
+package sameuser
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+)
+
+// Only wraps a TCP listener so that it accepts this user's connections alone. Another's gets an HTTP 403 that ends with remedy.
+// So does one that was closed before it was accepted, since nobody owns that.
+func Only(listener net.Listener, remedy string) net.Listener {
+	return guarded{listener, os.Geteuid(), remedy}
+}
+
+type guarded struct {
+	net.Listener
+	uid    int
+	remedy string
+}
+
+func (g guarded) Accept() (net.Conn, error) {
+	for {
+		conn, err := g.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		ours, err := owns(g.uid, connection{from: end(conn.RemoteAddr()), to: end(conn.LocalAddr())})
+		if ours {
+			return conn, nil
+		}
+		cause := "this port is only for the OS user who runs Simlock"
+		if err != nil {
+			cause += fmt.Sprintf(", and it cannot see whose connection this is (%v)", err)
+		}
+		go refuse(conn.(*net.TCPConn), cause+"; "+g.remedy)
+	}
+}
+
+// connection is a socket of this machine, by its own address and its peer's.
+type connection struct{ from, to netip.AddrPort }
+
+func end(address net.Addr) netip.AddrPort {
+	at := address.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
+}
+
+func refuse(conn *net.TCPConn, why string) {
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
+	// It waits to be asked, since a client may drop an answer that comes first.
+	_, _ = conn.Read(make([]byte, 1))
+	_, _ = fmt.Fprintf(conn, "HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n", len(why)+1, why)
+	_ = conn.CloseWrite()
+	_, _ = io.CopyN(io.Discard, conn, 1<<20) // Closing with a request unread would reset the answer away.
+}
