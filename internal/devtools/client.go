@@ -75,7 +75,7 @@ func (p *pipe) attach(w http.ResponseWriter, r *http.Request, method, target str
 
 func (c *client) forward(command []byte) error {
 	// The pipe's messages end at a zero byte, which valid JSON cannot hold.
-	if !gjson.ValidBytes(command) {
+	if !json.Valid(command) {
 		return c.refuse(params{}, notJSON, "Message must be valid JSON")
 	}
 	id := gjson.GetBytes(command, "id")

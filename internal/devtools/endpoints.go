@@ -96,7 +96,7 @@ func (e *endpoints) version(r *http.Request) (any, error) {
 	}, err
 }
 
-// list has the most recently used first.
+// list has the most recently used tab first.
 func (e *endpoints) list(r *http.Request) (any, error) {
 	found, err := e.browser.call(r.Context(), "Target.getTargets", params{})
 	targets := []Target{}

@@ -27,7 +27,7 @@ type pipe struct {
 	awaited map[int64]awaited
 	// sessions has each client's own, and all that it has attached to since.
 	sessions map[string]session
-	// used orders the targets by when each was last opened or brought to the front.
+	// used orders the tabs by when each was last opened or brought to the front.
 	used    map[string]int
 	lastUse int
 }
@@ -137,7 +137,9 @@ func (p *pipe) route(message []byte) {
 func (p *pipe) notice(method string, field func(path string) string) {
 	switch method {
 	case "Target.targetCreated":
-		p.use(field("params.targetInfo.targetId"))
+		if field("params.targetInfo.type") == "page" {
+			p.use(field("params.targetInfo.targetId"))
+		}
 	case "Target.targetDestroyed":
 		delete(p.used, field("params.targetId"))
 	case "Target.detachedFromTarget": // A client's tab has closed.

@@ -119,6 +119,7 @@ func TestModelsShapeThePage(t *testing.T) {
 			if got != want {
 				t.Errorf("width, height, scale, touch, mobile = %s, want %s", got, want)
 			}
+			must.Equal(t, "navigator.webdriver", evaluate(t, device, url, "navigator.webdriver"), "false")
 			if drv.Verify(t.Context(), device) == nil {
 				t.Error("a browser that has been used passed Verify")
 			}

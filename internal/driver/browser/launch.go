@@ -80,7 +80,8 @@ func arguments(executable string, spec api.Spec, profile string) []string {
 		executable, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-default-browser-check",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-features=" + unseenFeatures,
 		"--use-mock-keychain", "--password-store=basic", // No prompt for the user's keychain, and no use of it.
-		"--restore-last-session", // Without it, session cookies are deleted at every exit and start.
+		"--restore-last-session",                        // Without it, session cookies are deleted at every exit and start.
+		"--disable-blink-features=AutomationControlled", // The pipe would set navigator.webdriver, which some sign-in pages refuse.
 		"--user-data-dir=" + profile,
 	}
 	if os.Geteuid() == 0 {
