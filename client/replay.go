@@ -102,9 +102,7 @@ func (s *socket) hear(kind string, payload json.RawMessage) {
 	switch {
 	case kind == api.PushOwnEvent && json.Unmarshal(payload, &event) == nil:
 		s.newest.Store(event.Seq)
-		select {
-		case s.live <- event:
-		default:
+		if !await.Offer(s.live, event) {
 			s.overflowed.Store(true)
 		}
 		return

@@ -33,13 +33,18 @@ func Until(ctx context.Context, interval time.Duration, done func() (bool, error
 	}
 }
 
-// Wake tells the one reader of a channel with room for one that there is news. It never blocks.
-func Wake(sleeper chan<- struct{}) {
+// Offer sends an item if there is room for it, and reports whether there was. It never blocks.
+func Offer[T any](backlog chan<- T, item T) bool {
 	select {
-	case sleeper <- struct{}{}:
+	case backlog <- item:
+		return true
 	default:
+		return false
 	}
 }
+
+// Wake tells the one reader of a channel with room for one that there is news. It never blocks.
+func Wake(sleeper chan<- struct{}) { Offer(sleeper, struct{}{}) }
 
 // Closed reports whether done is.
 func Closed(done <-chan struct{}) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/client"
+	"github.com/simlock/simlock/internal/await"
 )
 
 // newsBacklog is how much waits for a client that is not reading. More is dropped, so that renewing never waits.
@@ -58,14 +59,7 @@ func (s *session) announce(kind string, push api.LeasePush) {
 	default:
 		return
 	}
-	offer(s.news, item)
-}
-
-func offer[T any](backlog chan<- T, item T) {
-	select {
-	case backlog <- item:
-	default:
-	}
+	await.Offer(s.news, item)
 }
 
 //nolint:staticcheck // The newest MCP revision deprecates logging, but clients of protocol 4 listen there.

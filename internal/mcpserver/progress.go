@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/await"
 )
 
 // progressRepeat is the longest silence of a waiting call. A client may give up on one that says nothing.
@@ -48,7 +49,7 @@ func relayProgress(send func(api.Progress)) (report func(api.Progress), stop fun
 			silence = time.After(progressRepeat)
 		}
 	}()
-	return func(p api.Progress) { offer(backlog, p) }, func() { close(stopping); <-stopped }
+	return func(p api.Progress) { await.Offer(backlog, p) }, func() { close(stopping); <-stopped }
 }
 
 // score gives each of the three long stages a thousand, and more of it the less is left.

@@ -12,6 +12,7 @@ import (
 	"github.com/xtaci/smux"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/await"
 )
 
 const (
@@ -106,10 +107,7 @@ func (s *session) hear(notice header) {
 		_ = st.CloseWrite() // It frees a writer that waits for room, and leaves what has arrived to be read.
 		return
 	}
-	select {
-	case st.signals <- notice.Signal:
-	default:
-	}
+	await.Offer(st.signals, notice.Signal)
 }
 
 func (s *session) notify(notice header) {
