@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/simlock/simlock/internal/await"
 )
 
 // process is one running command. Each program is a method that returns its
@@ -139,5 +141,5 @@ func (p *process) sleep() int {
 	if err != nil {
 		return p.fail(1, "sleep: Not a number '%s'", p.arg(0))
 	}
-	return exitStatus(sleep(p.ctx, d))
+	return exitStatus(await.Pause(p.ctx, d))
 }

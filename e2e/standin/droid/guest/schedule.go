@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/simlock/simlock/e2e/standin/droid"
+	"github.com/simlock/simlock/internal/await"
 )
 
 const (
@@ -50,15 +51,5 @@ func (g *Guest) reached(stage time.Duration) bool {
 }
 
 func (g *Guest) await(ctx context.Context, stage time.Duration) bool {
-	return sleep(ctx, stage-time.Since(g.started))
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return await.Pause(ctx, stage-time.Since(g.started))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/simlock/simlock/e2e/standin/droid"
 	"github.com/simlock/simlock/e2e/standin/droid/adbd"
+	"github.com/simlock/simlock/internal/await"
 )
 
 // The kinds of frame in version 2 of the shell protocol.
@@ -30,7 +31,7 @@ func (g *Guest) open(server *adbd.Conn, service string) adbd.Handler {
 	g.host.Record("adb", service)
 	frozen := g.host.Hit(droid.FrozenGuest)
 	for frozen || g.Paused() {
-		if !sleep(server.Context(), 20*ms) {
+		if !await.Pause(server.Context(), 20*ms) {
 			return nil
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/simlock/simlock/e2e/standin/droid"
+	"github.com/simlock/simlock/internal/await"
 )
 
 func (g *Guest) properties() map[string]string {
@@ -122,7 +123,7 @@ func (p *process) logcat() int {
 			p.print("%s   500   500 %s", memory.Clock.UTC().Format("01-02 15:04:05.000"), line)
 		}
 		shown = len(memory.Log)
-		if !follow || !sleep(p.ctx, 50*ms) {
+		if !follow || !await.Pause(p.ctx, 50*ms) {
 			return 0
 		}
 	}
