@@ -24,7 +24,7 @@ type Overview struct {
 
 // Overview reads as a viewer. The caller decides who may see it.
 func (s *Service) Overview(ctx context.Context) (Overview, error) {
-	viewer := &Session{Caller: pool.Caller{Viewer: true}, Extensions: true, service: s}
+	viewer := s.silentSession(pool.Caller{Viewer: true}, func() {})
 	status, statusErr := Do(ctx, viewer, api.OpStatus, api.None{})
 	listed, listErr := Do(ctx, viewer, api.OpList, api.ListInput{Kind: "requests"})
 	workers, workersErr := Do(ctx, viewer, api.OpWorkerList, api.None{})
