@@ -202,11 +202,11 @@ func (st *stream) join(conn net.Conn) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() {
-		piece := pieces.Get().(*[pieceBytes]byte)
-		// The wrapper hides a TCP connection's WriteTo, which would use a smaller buffer.
-		if _, err := io.CopyBuffer(st.raw, struct{ io.Reader }{conn}, piece[:]); err == nil {
-			pieces.Put(piece) // Only then, which does the job of MuxStream without its copy.
-		}
+		_ = withPiece(func(piece []byte) error {
+			// The raw stream spares a copy. The wrapper hides a TCP connection's WriteTo, which would use a smaller buffer.
+			_, err := io.CopyBuffer(st.raw, struct{ io.Reader }{conn}, piece)
+			return err
+		})
 		_ = st.CloseWrite()
 	})
 	if _, err := st.WriteTo(conn); err != nil {
