@@ -142,13 +142,12 @@ func (h *host) write(name, text string) string {
 	return path
 }
 
-// eventually waits until holds is true. It looks less often as time passes, since some looks cost a process.
 func (h *host) eventually(what string, holds func() bool) {
 	h.Helper()
-	for start := time.Now(); !holds(); time.Sleep(min(10*time.Millisecond+time.Since(start)/10, 500*time.Millisecond)) {
-		if time.Since(start) > patience {
-			h.Fatalf("gave up waiting until %s", what)
-		}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if !await.Eventually(ctx, holds) {
+		h.Fatalf("gave up waiting until %s", what)
 	}
 }
 

@@ -33,6 +33,17 @@ func Until(ctx context.Context, interval time.Duration, done func() (bool, error
 	}
 }
 
+// Eventually calls done until it reports true or ctx ends, and reports which. It looks less often
+// as time passes, for a look that costs a process or takes CPU from what is awaited.
+func Eventually(ctx context.Context, done func() bool) bool {
+	for began := time.Now(); !done(); {
+		if !Pause(ctx, min(10*time.Millisecond+time.Since(began)/10, 500*time.Millisecond)) {
+			return false
+		}
+	}
+	return true
+}
+
 // Offer sends an item if there is room for it, and reports whether there was. It never blocks.
 func Offer[T any](backlog chan<- T, item T) bool {
 	select {

@@ -112,18 +112,14 @@ func focusProblem(windows string) string {
 
 // retry calls attempt until it succeeds, meets a stranger or runs out of ctx. It then returns the
 // last failure that ctx did not cause. It slows as it goes, to leave a slow guest its CPU.
-func retry(ctx context.Context, attempt func() error) error {
-	var last error
-	for began := time.Now(); ; {
+func retry(ctx context.Context, attempt func() error) (last error) {
+	await.Eventually(ctx, func() bool {
 		err := attempt()
-		if err == nil || errors.Is(err, errStranger) {
-			return err
-		}
-		if last == nil || ctx.Err() == nil {
+		over := err == nil || errors.Is(err, errStranger)
+		if over || last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if !await.Pause(ctx, min(10*time.Millisecond+time.Since(began)/10, 500*time.Millisecond)) {
-			return last
-		}
-	}
+		return over
+	})
+	return last
 }
