@@ -8,13 +8,19 @@ import (
 	"github.com/simlock/simlock/api"
 )
 
+// holdIntoAnOutage returns a reconnecting holder that has just found its daemon gone.
+func (s *script) holdIntoAnOutage() *Holder {
+	holder := s.hold(true)
+	s.answer(s.next("lease.renew"), lease(3*time.Minute, 2))
+	s.down.Store(true)
+	s.cut()
+	s.heard("disconnected")
+	return holder
+}
+
 func TestReleaseIfConnectedDoesNotReconnect(t *testing.T) {
 	play(t, func(s *script) {
-		holder := s.hold(true)
-		s.answer(s.next("lease.renew"), lease(3*time.Minute, 2))
-		s.down.Store(true)
-		s.cut()
-		s.heard("disconnected")
+		holder := s.holdIntoAnOutage()
 		s.down.Store(false)
 		if err := holder.ReleaseIfConnected(s.Context()); api.CodeOf(err) != api.DaemonConnectionLost || len(s.frames) > 0 {
 			s.Errorf("got %v and %d frames, want a lost connection and none", err, len(s.frames))
@@ -38,11 +44,7 @@ func TestAdoptingWithNoDialWaitsForTheDaemon(t *testing.T) {
 
 func TestAReleaseGivesUpOnADaemonThatStaysAwayForAWholeTTL(t *testing.T) {
 	play(t, func(s *script) {
-		holder := s.hold(true)
-		s.answer(s.next("lease.renew"), lease(3*time.Minute, 2))
-		s.down.Store(true)
-		s.cut()
-		s.heard("disconnected")
+		holder := s.holdIntoAnOutage()
 		start := time.Now()
 		if err := holder.Release(context.Background()); api.CodeOf(err) != api.DaemonConnectionLost || time.Since(start) != 3*time.Minute {
 			s.Errorf("got %v after %v, want a lost connection after the TTL", err, time.Since(start))
