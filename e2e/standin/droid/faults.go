@@ -28,7 +28,6 @@ const (
 	AVDInUse              Fault = "avd-in-use"               // As if another emulator had the AVD.
 	SnapshotLockHeld      Fault = "snapshot-lock-held"       // As if the snapshot lock were stale.
 	NoFreePorts           Fault = "no-free-ports"            // Too many emulator instances.
-	PortTaken             Fault = "port-taken"               // Exits as if its port were in use.
 	UnknownAVD            Fault = "unknown-avd"              // As if the AVD home were wrong.
 	MissingKernel         Fault = "missing-kernel"           // As if the image had no kernel.
 	BrokenSystemPath      Fault = "broken-system-path"       // As if the image were gone.

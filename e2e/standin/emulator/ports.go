@@ -42,8 +42,8 @@ func bindPorts(sdk droid.SDK, flags flags) (ports, error) {
 	if sdk.Hit(droid.Unreachable) {
 		return p, nil
 	}
-	if sdk.Hit(droid.PortTaken) || p.listen() != nil {
-		return ports{}, portTaken(p.console)
+	if p.listen() != nil {
+		return ports{}, noFreePorts
 	}
 	return p, nil
 }

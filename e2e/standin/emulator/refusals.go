@@ -32,10 +32,6 @@ func noSpaceForUserdata(a *avd) logged {
 	return fatalf("Not enough space to create userdata partition. Available: 1024.00 MB at %s, need 7372.80 MB.", a.dir)
 }
 
-func portTaken(port int) logged {
-	return fatalf("Could not bind to port %d: address already in use", port)
-}
-
 // injectedRefusal returns the refusal of the first start-up fault that is on.
 func injectedRefusal(sdk droid.SDK, a *avd) error {
 	for _, refusal := range []struct {

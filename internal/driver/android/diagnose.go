@@ -2,6 +2,7 @@ package android
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,11 @@ const (
 	makeRoom  = "make room on that volume, or run `simlock cleanup`"
 	reinstall = "uninstall the system image with sdkmanager, and install it again"
 )
+
+// portsTaken is what the emulator says when it cannot bind its ports, even if it was given just one pair.
+const portsTaken = "too many emulator instances"
+
+var errPortsTaken = errors.New("its ports were taken")
 
 // fatalLine is a reason for which the emulator exits. Without a code, another try may succeed.
 type fatalLine struct {
@@ -37,7 +43,7 @@ var fatalLines = []fatalLine{
 	{"unknown option", api.ProvisionFailed, "old-emulator", "sdkmanager --install emulator"},
 	{text: "Running multiple emulators with the same AVD", remedy: "stop the other emulator that uses Simlock's AVD"},
 	{text: "is pending and timeout has expired", remedy: "check that the device root is writable"},
-	{text: "too many emulator instances", remedy: "stop some emulators"},
+	{text: portsTaken, remedy: "stop some emulators"},
 	{text: "Unknown AVD name", remedy: "check that nothing else deletes files in the device root"},
 	{"Could not open libX11-xcb", api.ProvisionFailed, "missing-library", "sudo apt-get install libx11-xcb1"},
 }
@@ -59,7 +65,9 @@ func exitError(log string) error {
 		return fmt.Errorf("the emulator exited while starting: %s", driver.LastLines(cmp.Or(lineWith(log, "FATAL", "PANIC"), log)))
 	}
 	err := fmt.Errorf("the emulator exited while starting: %s; to mend it: %s", driver.LastLines(line), known.remedy)
-	if known.code == "" {
+	if known.text == portsTaken {
+		return fmt.Errorf("%w (%w)", err, errPortsTaken)
+	} else if known.code == "" {
 		return err
 	}
 	return api.Errorf(known.code, "%v", err).With(api.Fields{"platform": api.Android, "reason": known.name})

@@ -34,7 +34,6 @@ func TestRefusedStartQuotesTheEmulatorAtOnce(t *testing.T) {
 		droid.SnapshotLockHeld:   {api.Internal, "is pending and timeout has expired", "writable"},
 		droid.NoFreePorts:        {api.Internal, "too many emulator instances", "stop some"},
 		droid.UnknownAVD:         {api.Internal, "Unknown AVD name", "device root"},
-		droid.PortTaken:          {api.Internal, "address already in use", ""},
 		droid.CrashDuringBoot:    {api.Internal, "exited while starting", ""},
 	} {
 		l.standIn.Fail(fault, droid.Always)
@@ -129,7 +128,7 @@ func TestConnectionThatSticksDuringABootIsReplaced(t *testing.T) {
 
 func TestPortThatWasTakenForAMomentCostsNoTemplate(t *testing.T) {
 	l := newLab(t, plainCopy).stocked()
-	l.standIn.Fail(droid.PortTaken, 1)
+	l.standIn.Fail(droid.NoFreePorts, 1)
 	first := l.lease()
 	l.wantRestored(first)
 	if l.load(l.created()).Template.Dir != l.load(first).Template.Dir {

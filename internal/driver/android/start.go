@@ -63,8 +63,7 @@ func (e *emulators) start(ctx context.Context, m *machine, kind bootKind) error 
 // lostPorts reports whether a start lost the race for its ports. Such an emulator either runs on
 // unreachable or exits, and the winner may be gone already: even a look for free ports takes them.
 func (m *machine) lostPorts(err error) bool {
-	return errors.Is(err, errStranger) || m.ConsolePort != 0 && !proc.PortsFree(m.ConsolePort, 2) ||
-		strings.Contains(strings.ToLower(m.emulator().readLog()), "address already in use")
+	return errors.Is(err, errStranger) || errors.Is(err, errPortsTaken) || m.ConsolePort != 0 && !proc.PortsFree(m.ConsolePort, 2)
 }
 
 func (e *emulators) startOnce(ctx context.Context, m *machine, kind bootKind) error {

@@ -21,7 +21,6 @@ func TestRefusedStarts(t *testing.T) {
 		droid.AVDInUse:              "Running multiple emulators with the same AVD",
 		droid.SnapshotLockHeld:      "is pending and timeout has expired",
 		droid.NoFreePorts:           "too many emulator instances",
-		droid.PortTaken:             "address already in use",
 		droid.UnknownAVD:            "Unknown AVD name",
 		droid.MissingKernel:         "missing a kernel file",
 		droid.BrokenSystemPath:      "Broken AVD system path",
