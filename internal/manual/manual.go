@@ -27,10 +27,6 @@ func children(command *cobra.Command) (visible []*cobra.Command) {
 	return visible
 }
 
-func synopsis(command *cobra.Command) string {
-	return strings.TrimSuffix(command.UseLine(), " [flags]")
-}
-
 // option is a flag as --help shows it.
 type option struct{ form, meaning string }
 

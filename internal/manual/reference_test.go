@@ -78,7 +78,7 @@ func commands(root *cobra.Command) string {
 			}
 			page += "\n### " + top.Name() + "\n"
 			for _, command := range family(top) {
-				page += "\n**" + code(synopsis(command)) + "**: " + prose(cmp.Or(command.Long, command.Short+".")) + "\n" + flags(command, described)
+				page += "\n**" + code(strings.TrimSuffix(command.UseLine(), " [flags]")) + "**: " + prose(cmp.Or(command.Long, command.Short+".")) + "\n" + flags(command, described)
 			}
 		}
 	}
