@@ -52,6 +52,7 @@ async function host() {
   const first = await lease(markup, "--label", markup);
   await page.getByRole("heading", { name: markup }).waitFor();
   await page.waitForFunction(() => /** @type {HTMLImageElement | null} */ (document.querySelector(".screen img"))?.naturalWidth);
+  await aClosingPageLoadsNothing(page);
   await onlyWatchedScreensAreCaptured(page);
   await aWaiterIsExplainedAndCancelled(page);
   await aViewerOnlyLooks(url, first.lease.id);
@@ -102,6 +103,13 @@ async function fleet() {
   await page.getByText("No device is leased").waitFor();
   await goTo(page, "Usage");
   await page.getByRole("rowheader", { name: "mini" }).waitFor();
+}
+
+/** It leaves between two polls, when hiding wakes the page. An image loaded then would break the policy. @param {Page} page */
+async function aClosingPageLoadsNothing(page) {
+  await page.waitForEvent("requestfinished", (request) => request.url().includes("overview"));
+  await page.reload();
+  await page.getByAltText(`The screen of ${markup}`).waitFor();
 }
 
 /** @param {Page} page */

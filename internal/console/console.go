@@ -25,8 +25,7 @@ import (
 //go:embed web
 var web embed.FS
 
-// Chromium at times judges the load of a screen's blob by connect-src. Only this page can make one.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self' blob:; " +
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // operations are all that a sign-in may call, so that it cannot be turned into a lease or a lasting token.

@@ -35,7 +35,8 @@ export async function follow(changed) {
   for (let failures = 0; ; ) {
     if (!signedIn()) Object.assign(live, { overview: undefined, trouble: "" });
     if (!signedIn() || document.hidden) {
-      redraw();
+      // A tab that closes is hidden first, and Chromium sends the images that are drawn then as pings.
+      if (!signedIn()) redraw();
       await pause(Infinity);
       continue;
     }
