@@ -56,10 +56,14 @@ func TestTheConsoleCommandFindsAListener(t *testing.T) {
 	h.run("console").exits(2, "beyond loopback")
 
 	h.ok("config", "unset", "http.host")
-	h.writeScript("bin/xdg-open", `echo "$1" > opened`)
-	h.writeScript("bin/open", `echo "$1" > opened`)
+	for _, opener := range []string{"bin/xdg-open", "bin/open"} {
+		h.writeScript(opener, `echo "$@" > arguments; curl -sS --noproxy '*' -D headers "$1" && mv headers opened`)
+	}
 	link := h.with("DISPLAY=:0", "PATH="+h.dir+"/bin:"+h.getenv("PATH")).run("console").exits(0, "is taken", "now on").stdout.String()
-	h.eventually("the link is opened", func() bool { return h.homeHas("../opened") && h.readHome("../opened") == link })
+	_, secret, _ := strings.Cut(strings.TrimSpace(link), "#link=")
+	must.Equal(t, "the secret is on a command line", strings.Contains(h.readHome("../arguments"), secret), false)
+	h.eventually("the browser has its answer", func() bool { return h.homeHas("../opened") })
+	mustContain(t, h.readHome("../opened"), "302 Found", "Location: "+strings.TrimSpace(link))
 	site, _, _ := strings.Cut(link, api.ConsolePath)
 	page, err := http.Get(site)
 	must.Succeed(t, err)

@@ -4,12 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"runtime"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -43,27 +39,16 @@ If this machine's HTTP listener is off, it is turned on, for loopback only.`,
 				return err
 			}
 			url := site + link.Path
-			if !onlyPrint && browse(url) != nil {
+			err = a.report(api.Fields{"url": url, "role": link.Role, "expiresAt": link.ExpiresAt}, func(p *page) { p.line("%s", url) })
+			if err == nil && !onlyPrint && browse(cmd.Context(), url) != nil {
 				a.notice("no browser could be opened here; paste the link into one")
 			}
-			return a.report(api.Fields{"url": url, "role": link.Role, "expiresAt": link.ExpiresAt}, func(p *page) { p.line("%s", url) })
+			return err
 		},
 	}
 	cmd.Flags().BoolVar(&onlyPrint, "print", false, "only print the link")
 	cmd.Flags().BoolVar(&in.Viewer, "viewer", false, "sign in as a viewer, who can change nothing")
 	return cmd
-}
-
-func browse(url string) error {
-	opener := exec.Command("open", url)
-	if runtime.GOOS != "darwin" {
-		if os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY")+os.Getenv("BROWSER") == "" {
-			return exec.ErrNotFound
-		}
-		opener = exec.Command("xdg-open", url)
-	}
-	opener.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // It may last as long as the browser.
-	return opener.Start()
 }
 
 // localSite is the URL of this machine's listener, which it turns on if need be.
