@@ -51,6 +51,16 @@ func TestADetachedLeaseIsShownRenewedAndReleased(t *testing.T) {
 	h.run("release", lease.ID).exits(1, "UNKNOWN_LEASE")
 }
 
+func TestExportsThatFailStopTheCommandAfterThem(t *testing.T) {
+	t.Parallel()
+	h := newBrowserHost(t, 1)
+	for _, failing := range []string{
+		"lease --platform browser --device nonesuch --detach --export-env", "lease --platform andriod --export-env", "env", `env --name "$UNSET"`,
+	} {
+		h.command("sh", "-c", `eval "$(simlock `+failing+`)" && echo unfenced`).start().exits(1, `"error"`)
+	}
+}
+
 func TestExportsLetAShellUseAndPhotographItsLease(t *testing.T) {
 	t.Parallel()
 	h := newBrowserHost(t, 1).with("SIMLOCK_AGENT_ID=ana")

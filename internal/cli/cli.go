@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -95,10 +96,21 @@ func Main(args []string, serve Serve) int {
 	if status, ok := errors.AsType[exit](err); ok {
 		return int(status)
 	} else if err != nil {
+		a.failEval(command, args)
 		a.fail(err)
 		return api.CodeOf(err).ExitCode()
 	}
 	return 0
+}
+
+// failEval gives a shell that waits for exports something that fails. Evaluating nothing
+// succeeds, and the command after it would run unfenced.
+func (a *app) failEval(command *cobra.Command, args []string) {
+	// A mistake before the flag keeps it from being parsed.
+	exporting := command.Name() == "lease" && slices.Contains(args, "--export-env")
+	if exporting || command.Name() == "env" {
+		_ = a.print(exporting || !a.asJSON, api.Fields{}, func(p *page) { p.line("false") })
+	}
 }
 
 func usage(command *cobra.Command, format string, args ...any) error {

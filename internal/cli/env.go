@@ -25,8 +25,6 @@ func (a *app) env() *cobra.Command {
 				env, err = fencedEnvironment(grant)
 			}
 			if err != nil {
-				// Evaluating nothing succeeds, and the command after it would run unfenced.
-				_ = a.report(api.Fields{}, func(p *page) { p.line("false") })
 				return err
 			}
 			env = t.exported(env, a.to)
