@@ -30,7 +30,7 @@ func (w *worker) unreachable() *api.Error {
 // cannotReach blames this gateway while it is cut off from the others, so that the caller turns to one of those.
 func (g *Gateway) cannotReach(w *worker) error {
 	if g.alone() {
-		return noMajority()
+		return g.unavailable()
 	}
 	return w.unreachable()
 }

@@ -70,6 +70,7 @@ func Start(parts service.Parts, dir, name string, log *slog.Logger) (*Gateway, e
 	g.tasks.Go(func() { node.Beat(g.ctx, g.state) })
 	g.tasks.Go(func() { g.state.Follow(g.ctx, stateReader{g}) })
 	g.tasks.Go(func() { g.events.Follow(g.ctx, logReader{g}) })
+	g.tasks.Go(func() { node.ReopenAfterFaults(g.ctx) })
 	g.tasks.Go(g.postEvents)
 	g.tasks.Go(g.run)
 	return g, nil

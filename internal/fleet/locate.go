@@ -50,7 +50,7 @@ func (g *Gateway) choose(ctx context.Context, caller pool.Caller, choice api.Lea
 	}
 	grants, err := gather(ctx, g, mayHave, caller, api.OpLeaseGet, choice)
 	if len(grants) == 0 && !g.ready() {
-		err = noMajority()
+		err = g.unavailable()
 	} else if len(grants) == 0 {
 		g.locked(func() {
 			for _, w := range g.members() {

@@ -146,7 +146,7 @@ func (g *Gateway) watch(ctx context.Context, caller pool.Caller, e *entry, enoug
 		case <-ctx.Done():
 			return shown, context.Cause(ctx)
 		case <-g.node.Company().Done(): // The others may grant it, and nobody here would hear.
-			return shown, noMajority()
+			return shown, g.unavailable()
 		case <-g.ctx.Done():
 			return shown, pool.Stopping()
 		}

@@ -102,10 +102,10 @@ func (g *Gateway) leads() bool { return !g.alone() && g.state.Leads() }
 
 // patiently bounds a call that needs the fleet's store, and waits until this gateway has read that.
 func (g *Gateway) patiently(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeoutCause(ctx, storePatience, noMajority())
+	ctx, cancel := context.WithTimeoutCause(ctx, storePatience, g.unavailable())
 	ctx, fail := context.WithCancelCause(ctx)
 	closing := context.AfterFunc(g.ctx, func() { fail(pool.Stopping()) })
-	alone := context.AfterFunc(g.node.Company(), func() { fail(noMajority()) })
+	alone := context.AfterFunc(g.node.Company(), func() { fail(g.unavailable()) })
 	select {
 	case <-g.synced:
 	case <-ctx.Done():
@@ -113,7 +113,10 @@ func (g *Gateway) patiently(ctx context.Context) (context.Context, context.Cance
 	return ctx, func() { closing(); alone(); fail(nil); cancel() }
 }
 
-func noMajority() error {
+func (g *Gateway) unavailable() error {
+	if !g.node.Clustered() {
+		return api.Errorf(api.FleetUnavailable, "this gateway's store does not answer, so the outcome is unknown; leases and requests stand, so check that the volume of its home has room, and try again")
+	}
 	return api.Errorf(api.FleetUnavailable, "this gateway cannot reach a majority of its cluster, so the outcome is unknown; leases and requests stand, so try another gateway, or again later")
 }
 

@@ -40,6 +40,9 @@ const (
 		system_account: SYS`
 
 	startTimeout = time.Minute
+	// anySize leaves the limit to the disk. JetStream's own is three quarters of what is free at the start,
+	// and it refuses a stream that may grow past that.
+	anySize = 1 << 60
 )
 
 // Options say where a node keeps its data, and whom it meets.
@@ -63,6 +66,7 @@ type Node struct {
 	js                     jetstream.JetStream
 	streams                []*Stream
 	adopting               sync.Mutex
+	putFailed              chan *Stream
 
 	mu      sync.Mutex
 	heard   map[string]time.Time // by Run
@@ -79,7 +83,7 @@ func Start(options Options) (*Node, error) {
 	if !clustered && exists(filepath.Join(options.Dir, clusterStore)) && !exists(filepath.Join(options.Dir, loneStore)) {
 		return nil, fmt.Errorf("this gateway is one of a cluster, which has its tokens and workers; set gateway.cluster again, or remove %s to start a new fleet", options.Dir)
 	}
-	n := &Node{Options: options, Run: rand.Text(), clustered: clustered, heard: map[string]time.Time{}}
+	n := &Node{Options: options, Run: rand.Text(), clustered: clustered, putFailed: make(chan *Stream, 1), heard: map[string]time.Time{}}
 	n.company, n.alone = context.WithCancel(context.Background())
 	if err := n.start(); err != nil {
 		n.Close()
@@ -96,9 +100,9 @@ func (n *Node) start() (err error) {
 	}
 	settings.ServerName, settings.DontListen, settings.NoSigs = n.Name, true, true
 	// The default is to sync every two minutes, which would lose what was acknowledged.
-	settings.JetStream, settings.SyncAlways, settings.StoreDir = true, true, filepath.Join(n.Dir, loneStore)
+	settings.JetStream, settings.SyncAlways, settings.StoreDir = true, true, n.storeDir()
+	settings.JetStreamMaxStore = anySize
 	if n.clustered {
-		settings.StoreDir = filepath.Join(n.Dir, clusterStore)
 		if err := n.meetPeers(settings); err != nil {
 			return err
 		}
@@ -127,6 +131,16 @@ func (n *Node) start() (err error) {
 	n.js, err = jetstream.New(n.fleet, jetstream.WithPublishAsyncTimeout(5*callTimeout))
 	return err
 }
+
+func (n *Node) storeDir() string {
+	if n.clustered {
+		return filepath.Join(n.Dir, clusterStore)
+	}
+	return filepath.Join(n.Dir, loneStore)
+}
+
+// Clustered reports whether the node has peers.
+func (n *Node) Clustered() bool { return n.clustered }
 
 func (n *Node) meetPeers(settings *server.Options) error {
 	secure, err := sharedTLS(string(n.Cluster.Secret))

@@ -99,6 +99,10 @@ func (s *Stream) Put(ctx context.Context, subject string, value any, options ...
 	if conflict(err) {
 		return 0, ErrConflict
 	} else if err != nil {
+		select {
+		case s.node.putFailed <- s:
+		default: // The caller tries again.
+		}
 		return 0, err
 	}
 	return ack.Sequence, nil
