@@ -22,7 +22,7 @@ func (a *app) env() *cobra.Command {
 			}
 			var env environment
 			if err == nil {
-				env, err = fencedEnvironment(grant)
+				env, err = a.fencedEnvironment(grant)
 			}
 			if err != nil {
 				return err

@@ -34,14 +34,9 @@ func environmentOf(grant api.Grant) environment {
 }
 
 // fencedEnvironment adds the shims and settings that keep ordinary tools to the grant's devices.
-func fencedEnvironment(grant api.Grant) (environment, error) {
+func (a *app) fencedEnvironment(grant api.Grant) (environment, error) {
 	env := environmentOf(grant)
 	for _, g := range slices.Backward(grant.All()) {
-		for name, words := range g.Shell.Append {
-			if env.set[name] = os.Getenv(name); !strings.HasSuffix(env.set[name], words) {
-				env.set[name] = strings.TrimSpace(env.set[name] + " " + words)
-			}
-		}
 		if len(g.Shell.Shims) > 0 {
 			dir, err := writeShims(g.Shell.Shims)
 			if err != nil {
@@ -51,7 +46,8 @@ func fencedEnvironment(grant api.Grant) (environment, error) {
 			env.set["PATH"], env.set[envShimLease] = dir+strings.TrimPrefix(os.Getenv("PATH"), dir), g.Lease.ID
 		}
 	}
-	return env, nil
+	err := a.keepToolsApart(&env, grant)
+	return env, err
 }
 
 // enter changes our own environment, for a command to inherit and be found by.

@@ -193,6 +193,9 @@ func (a *app) printGrant(grant api.Grant, options *leaseOptions) error {
 	a.grantNotices(grant)
 	env := a.settled.exported(environmentOf(grant), a.to)
 	if options.exportEnv {
+		if err := a.keepToolsApart(&env, grant); err != nil {
+			return err
+		}
 		return a.print(true, nil, env.exports)
 	}
 	return a.result(struct {

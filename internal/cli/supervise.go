@@ -32,7 +32,7 @@ func (a *app) supervise(ctx context.Context, holder *client.Holder, grant api.Gr
 		}
 		defer stopSharing()
 	}
-	env, err := fencedEnvironment(grant)
+	env, err := a.fencedEnvironment(grant)
 	if err == nil {
 		err = errors.Join(env.enter(), a.settled.environment().enter())
 	}
