@@ -48,7 +48,7 @@ func TestEachLeaseHasAnAgentDeviceDaemonAndAMetroPortOfItsOwn(t *testing.T) {
 
 	remote := m.serveRemotely().caller().shellUnder(api.Android)
 	must.Equal(t, "Metro's port", remote.getenv("RCT_METRO_PORT"), remote.getenv(api.EnvPort))
-	must.Equal(t, "agent-device's choice", remote.sh("echo $AGENT_DEVICE_PLATFORM $AGENT_DEVICE_ANDROID_DEVICE_ALLOWLIST"), "android "+remote.address)
+	must.Equal(t, "agent-device's platform", remote.getenv("AGENT_DEVICE_PLATFORM"), api.Android)
 	ofRemote := remote.startToolDaemon("", "detached")
 
 	killed := m.with("RCT_METRO_PORT=8090").shellUnder(api.IOS)

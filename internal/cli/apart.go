@@ -27,8 +27,6 @@ const (
 	// environment of whoever started it, so one that two leases shared would drive the first one's device for both.
 	envAgentDeviceState    = "AGENT_DEVICE_STATE_DIR"
 	envAgentDevicePlatform = "AGENT_DEVICE_PLATFORM"
-	// envAgentDeviceSerials hides the user's own AVDs, which agent-device would offer to boot.
-	envAgentDeviceSerials = "AGENT_DEVICE_ANDROID_DEVICE_ALLOWLIST"
 	// envMetroPort replaces 8081 for React Native and Expo, where one worktree's app would load another's code.
 	envMetroPort = "RCT_METRO_PORT"
 )
@@ -47,9 +45,6 @@ func (a *app) keepToolsApart(env *environment, grant api.Grant) (err error) {
 			if env.set[name] = os.Getenv(name); !strings.HasSuffix(env.set[name], words) {
 				env.set[name] = strings.TrimSpace(env.set[name] + " " + words)
 			}
-		}
-		if g.Lease.Platform == api.Android {
-			env.set[envAgentDeviceSerials] = strings.TrimSpace(env.set[envAgentDeviceSerials] + " " + g.Environment["ANDROID_SERIAL"])
 		}
 		if g.Lease.Platform != first.Lease.Platform {
 			delete(env.set, envAgentDevicePlatform)

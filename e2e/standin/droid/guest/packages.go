@@ -61,6 +61,9 @@ func (p *process) packageManager() int {
 }
 
 func (p *process) listPackages() int {
+	if at := slices.Index(p.args, "--user"); at >= 0 { // There is only one.
+		p.args = slices.Delete(p.args, at, min(at+2, len(p.args)))
+	}
 	letters, operands := p.options()
 	var names []string
 	if !strings.Contains(letters, "3") {
