@@ -76,12 +76,12 @@ func (a *app) agentDeviceState(lease api.Lease) (string, error) {
 		return "", err
 	}
 	h, err := home.Find("")
-	return stateFolder(h, lease.ID), err
+	return stateFolder(h, t, lease.ID), err
 }
 
-// stateFolder is named by a digest, since a lease's id is the remote's to choose.
-func stateFolder(h home.Home, leaseID string) string {
-	return h.File(fmt.Sprintf("agent-device-%.8x", sha256.Sum256([]byte(leaseID))))
+// stateFolder is named by a digest, since a lease's id is the remote's to choose, and two remotes may choose the same.
+func stateFolder(h home.Home, t target, leaseID string) string {
+	return h.File(fmt.Sprintf("agent-device-%.8x", sha256.Sum256([]byte(t.urls()+leaseID))))
 }
 
 func (a *app) tidy() *cobra.Command {
@@ -92,11 +92,11 @@ func (a *app) tidy() *cobra.Command {
 			a.principal = args[0]
 			h, noHome := home.Find("")
 			ttl, noTTL := time.ParseDuration(args[2])
-			_, noTarget := a.settle()
+			t, noTarget := a.settle()
 			if err := errors.Join(noHome, noTTL, noTarget); err != nil {
 				return err
 			}
-			dir := stateFolder(h, args[1])
+			dir := stateFolder(h, t, args[1])
 			lock, err := lockHolder(dir) // Every `simlock env` starts us, and one is enough.
 			if err != nil {
 				return err
