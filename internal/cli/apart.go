@@ -111,12 +111,13 @@ func (a *app) tidy() *cobra.Command {
 	}
 }
 
-// outlast returns when a lease has ended, or when its daemon has been out of reach for a whole TTL.
+// outlast returns when a lease has ended or is no longer ours to see, or when its daemon has been out of reach for a whole TTL.
 func (a *app) outlast(ctx context.Context, h home.Home, lease api.Lease, ttl time.Duration) {
 	for away := time.Duration(0); away < ttl && ctx.Err() == nil; away += noticesPause {
 		err := a.follow(ctx, lease)
 		_, ended := errors.AsType[*client.LostError](err)
-		if _, homeless := os.Stat(string(h)); ended || homeless != nil || api.CodeOf(err) == api.UnknownLease {
+		final := slices.Contains([]api.Code{api.UnknownLease, api.Unauthenticated, api.UnknownRemote}, api.CodeOf(err))
+		if _, homeless := os.Stat(string(h)); ended || final || homeless != nil {
 			return
 		}
 		await.Pause(ctx, noticesPause)
