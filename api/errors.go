@@ -84,7 +84,7 @@ var errorTable = map[Code]struct {
 	DaemonStopping:             {1, 503, "The daemon is stopping, or its listener is moving. Leases stand."},
 	DaemonStartupFailed:        {1, 503, "The daemon or gateway could not start."},
 	DaemonConnectionLost:       {1, 503, "The connection failed or fell silent, so the call's outcome is unknown."},
-	StorageFailed:              {1, 507, "The database could not be written, and the call changed nothing."},
+	StorageFailed:              {1, 507, "The database could not be written, and on a full disk the call changed nothing."},
 	NoCapacity:                 {11, 503, "The request would have had to queue, found the queue full, or could never fit."},
 	QueueTimeout:               {10, 500, "No device came free within the request's timeout."},
 	Cancelled:                  {1, 499, "The request was cancelled before its grant."},

@@ -28,6 +28,15 @@ func TestAChangedSettingAppliesToTheRunningDaemon(t *testing.T) {
 	must.Equal(t, "daemon", h.status().PID, daemon)
 }
 
+func TestAValueCanComeFromStdin(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "")
+	h.run("config", "set", "gateway.token", "-").exits(2, "stdin must hold the value")
+	set := h.command("sh", "-c", `printf 'slk_secret\r\n' | simlock config set gateway.token -`)
+	set.start().exits(0)
+	mustContain(t, h.readHome("config.json"), `"slk_secret"`)
+}
+
 func TestASettingThatNeedsARestartSaysSo(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "")

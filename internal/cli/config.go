@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,8 +27,15 @@ func (a *app) config() *cobra.Command {
 	}
 	set := &cobra.Command{
 		Use: "set KEY VALUE", Short: "Change one setting", Args: exactly("the key", "the value"), ValidArgsFunction: keys,
+		Long:    "Change one setting. A VALUE of - is read from stdin, which keeps a secret off the command line.",
 		Example: "  simlock config set capacity.config.limits.browser.maxRunning 8",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if args[1] == "-" {
+				text, err := io.ReadAll(io.LimitReader(os.Stdin, api.MaxFrameBytes+1))
+				if args[1] = strings.TrimSpace(string(text)); err != nil || args[1] == "" || len(text) > api.MaxFrameBytes {
+					return usage(cmd, "stdin must hold the value, of up to 1 MiB")
+				}
+			}
 			return a.editConfig(cmd.Context(), "Set", args[0], func(path string, m config.Machine) ([]string, error) { return config.Set(path, m, args[0], args[1]) })
 		},
 	}

@@ -23,8 +23,8 @@ const joinTimeout = 25 * time.Second
 func (a *app) join() *cobra.Command {
 	var label string
 	cmd := &cobra.Command{
-		Use: "join URL... --token TOKEN", Short: "Offer this machine's devices to a fleet, and go on serving its own agents",
-		Example: "  simlock worker join wss://gw1.example:4700 wss://gw2.example:4700 wss://gw3.example:4700 --token slk_… --label mac-7",
+		Use: "join URL...", Short: "Offer this machine's devices to a fleet, and go on serving its own agents",
+		Example: "  SIMLOCK_TOKEN=slk_… simlock worker join wss://gw1.example:4700 wss://gw2.example:4700 wss://gw3.example:4700 --label mac-7",
 		Args: func(cmd *cobra.Command, args []string) error {
 			return exactly("the gateway's URL")(cmd, args[:min(1, len(args))])
 		},
@@ -32,7 +32,7 @@ func (a *app) join() *cobra.Command {
 			access := portable(withVariables(a.to.Access))
 			access.URL = strings.Join(args, ",")
 			if access.Token == "" {
-				return usage(cmd, "--token is required; `simlock token create --role worker` on the gateway makes one")
+				return usage(cmd, "SIMLOCK_TOKEN or --token is required; `simlock token create --role worker` on the gateway makes one")
 			}
 			if h, err := home.Find(""); err == nil && h.IsGateway() {
 				return api.Errorf(api.UnsupportedInGatewayMode, "%s is a gateway's home, and cannot have devices; set %s to the worker's", h, home.Variable)

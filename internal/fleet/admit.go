@@ -108,7 +108,7 @@ func (a *admission) decide() (*write, error) {
 			return nil, errAgain
 		}
 		ids := e.held()
-		if len(ids) == len(e.Wants) && a.ask.Name != "" && e.Owner == a.owner && e.Name == a.ask.Name && e.Scope == a.ask.Scope && slices.Equal(e.Wants, a.ask.Wants) {
+		if len(ids) == len(e.Wants) && e.Owner == a.owner && a.ask.AsksAgain(e.Tags) && slices.Equal(e.Wants, a.ask.Wants) {
 			a.reused = true
 			a.attend(e)
 			return nil, nil

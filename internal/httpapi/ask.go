@@ -47,22 +47,6 @@ func (Wanted) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema
 			schema.Properties[name] = socket.Properties[cmp.Or(renamed[name], name)]
 		}
 	}
-	return refuseMisnamed(schema)
-}
-
-// misnamed has what the socket or the command line calls a key, and what HTTP does.
-var misnamed = map[string]string{"model": "device", "osVersion": "os", "deviceMode": "mode", "ttl": "ttlMs", "timeout": "timeoutMs"}
-
-// refuseMisnamed makes an exception to protocol 4, which ignores unknown keys: with one of these ignored,
-// the caller would get another device or deadline than it thinks.
-func refuseMisnamed(schema *huma.Schema) *huma.Schema {
-	schema.DependentRequired = map[string][]string{}
-	for wrong, right := range misnamed {
-		if schema.Properties[right] != nil {
-			schema.Properties[wrong] = &huma.Schema{Deprecated: true, Description: "It has no effect. Write " + right + "."}
-			schema.DependentRequired[wrong] = []string{right}
-		}
-	}
 	schema.PrecomputeMessages()
 	return schema
 }

@@ -59,10 +59,6 @@ type renewal struct {
 	TTLMs api.Millis `json:"ttlMs,omitempty" exclusiveMinimum:"0" doc:"Replaces the lease's width. Default: the width it has."`
 }
 
-func (renewal) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
-	return refuseMisnamed(schema)
-}
-
 type renewInput struct {
 	ID   string `path:"id"`
 	Body *renewal

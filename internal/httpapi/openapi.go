@@ -42,16 +42,27 @@ func unmarshal(data []byte, into any) error {
 	if _ = json.Unmarshal(data, &lists); len(lists.Also) >= api.MaxDevicesPerRequest {
 		return fmt.Errorf("also: expected array length <= %d", api.MaxDevicesPerRequest-1)
 	}
-	err := json.Unmarshal(data, into)
-	if parsed, ok := into.(*any); ok {
-		fields, _ := (*parsed).(map[string]any)
+	if err := json.Unmarshal(data, into); err != nil {
+		return err
+	}
+	switch into := into.(type) {
+	case *any: // The validator's turn, which comes first.
+		fields, _ := (*into).(map[string]any)
 		for name, value := range fields {
 			if value == nil {
 				fields[name] = struct{}{}
 			}
 		}
+	case *ask, **renewal:
+		var given map[string]any
+		_ = json.Unmarshal(data, &given) // It has just been read as an object.
+		body := reflect.TypeOf(into)
+		for body.Kind() == reflect.Pointer {
+			body = body.Elem()
+		}
+		return checkKeys(given, body)
 	}
-	return err
+	return nil
 }
 
 func operation(method, path, id, summary string) huma.Operation {

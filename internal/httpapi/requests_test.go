@@ -48,12 +48,13 @@ func TestRefusalsHaveTheirStatusAndKeepNoKey(t *testing.T) {
 		`"device": ""`, `"device": null`, `"os": ""`, `"ttlMs": 0`, `"ttlMs": 1.5`, `"ttlMs": "1"`, `"timeoutMs": -1`, `"noWait": 1`, `"mode": "thin"`,
 		`"count": 65`, `"also": [{}]`, `"also": [null]`, `"name": "a b"`, `"imageTag": "x"`, `"class": "phone", "device": "One"`, `"full": true, "mode": "slim"`,
 		`"model": "Two"`, `"ttl": 1`, `"also": [{"platform": "ios", "osVersion": "1"}]`,
+		`"baselin": "app"`, `"no_wait": true`, `"TTL_MS": 1`, `"reqiures": ["x"]`,
 	} {
 		post(`{"platform": "ios", `+fields+`}`).fails(400, api.BadRequest)
 	}
 	u.do("POST", requests, ios, "Idempotency-Key", strings.Repeat("k", 201)).fails(400, api.BadRequest)
 
-	post(ios).is(201).has("request.state", "queued", "request.queuePosition", "1")
+	post(`{"platform": "ios", "note": 1, "game": 1, "owner": 1, "device": "One", "model": "Two"}`).is(201).has("request.state", "queued", "request.queuePosition", "1")
 	u.do("POST", requests, ios).fails(409, api.RequesterAlreadyLeased).has("error.existingLeaseId", "")
 }
 

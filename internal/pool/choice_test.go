@@ -23,6 +23,12 @@ func TestOnlyAnExplicitNameGetsTheSameLeaseAgain(t *testing.T) {
 	_, err = w.submit(Ask{Requester: "ana", Wants: wants("ios/a"), Tags: api.Tags{Scope: "another tree", Name: "checkout"}})
 	must.Equal(t, "another scope", api.CodeOf(err), api.RequesterAlreadyLeased)
 
+	w.lease("ci", "android/a", tagged(api.Tags{Name: "tests", RunID: "1"}))
+	for run, want := range map[string]bool{"1": true, "": true, "2": false} {
+		_, err = w.submit(Ask{Requester: "ci", Wants: wants("android/a"), Tags: api.Tags{Name: "tests", RunID: run}})
+		must.Equal(t, "shared with run "+run, err == nil, want)
+	}
+
 	w.lease("bob", "ios/a", tagged(unnamed))
 	_, err = w.submit(Ask{Requester: "bob", Wants: wants("ios/a"), Tags: unnamed})
 	must.Equal(t, "no name", api.CodeOf(err), api.RequesterAlreadyLeased)

@@ -117,11 +117,11 @@ func (p *Pool) checkRequester(ask Ask) error {
 
 // byName finds the caller's leases that have the same name and scope, and the devices that it wants.
 func (p *Pool) byName(caller Caller, ask Ask) (Update, bool) {
-	if ask.Name == "" || ask.Dispatch.Number > 0 {
+	if ask.Dispatch.Number > 0 {
 		return Update{}, false
 	}
 	held := p.leasesOf[ask.Requester]
-	if len(held) == 0 || held[0].OwnerID != caller.Principal || held[0].Name != ask.Name || held[0].Scope != ask.Scope {
+	if len(held) == 0 || held[0].OwnerID != caller.Principal || !ask.AsksAgain(held[0].Tags) {
 		return Update{}, false
 	}
 	held = p.siblings(held[0])

@@ -39,6 +39,11 @@ func (s Settings) CheckRepeat(r *Request, ask Ask) error {
 	return cmp.Or[error](s.CheckTTL(ask.TTL), api.Errorf(api.IdempotencyConflict, "idempotency key %q was used for a different request; use a new key", ask.Key))
 }
 
+// AsksAgain reports whether ask names what its requester holds under these tags. Two CI jobs that chose one name never share a device.
+func (ask Ask) AsksAgain(held api.Tags) bool {
+	return ask.Name != "" && ask.Name == held.Name && ask.Scope == held.Scope && (ask.RunID == "" || held.RunID == "" || ask.RunID == held.RunID)
+}
+
 // CheckRequester fails if the requester may not ask, given the ids of its leases and whether it waits already.
 func (s Settings) CheckRequester(ask Ask, held []string, waiting bool) error {
 	limit, details := s.Lease.MaxPerRequester, api.Fields{"requesterId": ask.Requester}
