@@ -9,15 +9,18 @@ import (
 )
 
 // Filter judges entries that have been through ForSearch.
-type Filter struct{ api.EventFilter }
+type Filter struct {
+	api.EventFilter
+	courtesy
+}
 
 // NewFilter folds a filter's texts as ForSearch does.
-func NewFilter(f api.EventFilter) Filter {
+func NewFilter(f api.EventFilter) *Filter {
 	f.Text, f.WorkerID = strings.ToLower(strings.TrimSpace(f.Text)), strings.ToLower(f.WorkerID)
 	if regexp.MustCompile(`(^|\.)(lse|dev|req)_[0-9a-f-]+$`).MatchString(f.Text) {
 		f.Text = shortID(f.Text)
 	}
-	return Filter{f}
+	return &Filter{EventFilter: f}
 }
 
 // What an entry can satisfy.
@@ -29,7 +32,8 @@ const (
 )
 
 // Find appends the numbers of the entries that fit, newest first.
-func (f Filter) Find(found []int64, d *Digest) []int64 {
+func (f *Filter) Find(found []int64, d *Digest) []int64 {
+	f.giveWay()
 	fits, wanted := make([]uint8, d.end), uint8(fitsName|fitsText)
 	d.texts[textName].mark(fits, fitsName, f.takesName)
 	if f.Platform != "" {
@@ -54,7 +58,7 @@ func (f Filter) Find(found []int64, d *Digest) []int64 {
 	return found
 }
 
-func (f Filter) takesName(name string) bool {
+func (f *Filter) takesName(name string) bool {
 	return (f.Renewals || name != "lease.renewed") &&
 		(len(f.Names) == 0 || slices.ContainsFunc(f.Names, func(start string) bool { return strings.HasPrefix(name, start) }))
 }

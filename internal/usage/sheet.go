@@ -63,6 +63,7 @@ func (s *sheet) fill(t *Tally) {
 	}
 	var b block
 	for _, p := range t.parts {
+		t.giveWay()
 		b.load(p.Digest)
 		for i, kind := range b.kinds {
 			if b.at[i] >= t.from {
@@ -82,7 +83,8 @@ func (s *sheet) rank(sorter *sorter) {
 			}
 		}
 		sorter.sortFromBit(durations, placeBits)
-		for _, packed := range durations {
+		for i, packed := range durations {
+			sorter.giveWayAt(i)
 			platform, worker, requester := s.at(uint32(packed % (1 << placeBits)))
 			for _, g := range [...]*group{platform, worker, requester, &s.total} {
 				g.rankings[spread].next(packed >> placeBits)

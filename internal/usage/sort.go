@@ -4,7 +4,10 @@ import "slices"
 
 // sorter is a radix sort, since comparisons would take most of the time that a long log is allowed.
 // It keeps its working memory from one sort to the next.
-type sorter struct{ spare []uint64 }
+type sorter struct {
+	spare []uint64
+	courtesy
+}
 
 // sortFromBit sorts by the bits from one up.
 func (s *sorter) sortFromBit(values []uint64, bit int) {
@@ -15,6 +18,7 @@ func (s *sorter) sortFromBit(values []uint64, bit int) {
 	s.spare = slices.Grow(s.spare[:0], len(values))
 	from, to := values, s.spare[:len(values)]
 	for highest := slices.Max(values); highest>>bit > 0; bit += width {
+		s.giveWay()
 		var starts [mask + 2]int32
 		shift := uint(bit) % 64 // Known to be in range, it needs no check.
 		for _, n := range from {
@@ -23,7 +27,8 @@ func (s *sorter) sortFromBit(values []uint64, bit int) {
 		for digit := range mask {
 			starts[digit+1] += starts[digit]
 		}
-		for _, n := range from {
+		for i, n := range from {
+			s.giveWayAt(i)
 			start := &starts[n>>shift&mask]
 			to[*start], *start = n, *start+1
 		}

@@ -24,6 +24,7 @@ type Tally struct {
 	lone     string
 	parts    []part
 	sorter   sorter
+	courtesy
 
 	// The rest is what survey finds.
 	names        [groupings]names
@@ -45,7 +46,10 @@ func NewTally(from, to api.Millis, lone string) *Tally {
 }
 
 // Add takes entries of ForFigures.
-func (t *Tally) Add(d *Digest) { t.parts = append(t.parts, part{Digest: d}) }
+func (t *Tally) Add(d *Digest) {
+	t.giveWay()
+	t.parts = append(t.parts, part{Digest: d})
+}
 
 // AddLive counts the time of leases and requests that have yet to end, and so to say how long they took.
 func (t *Tally) AddLive(leases []api.Lease, requests []api.Request) {
@@ -70,6 +74,7 @@ func (t *Tally) survey(workers []api.Worker) {
 	for by, text := range textOf {
 		most := len(workers)
 		for i := range t.parts {
+			t.giveWay()
 			p := &t.parts[i]
 			p.names[by], most = make([]int32, p.texts[text].words), most+p.texts[text].words
 		}
@@ -86,6 +91,7 @@ func (t *Tally) survey(workers []api.Worker) {
 }
 
 func (t *Tally) surveyPart(p *part, b *block) {
+	t.giveWay()
 	b.load(p.Digest)
 	for i, kind := range b.kinds {
 		if b.at[i] < t.from {

@@ -24,10 +24,11 @@ func (l *timeline) add(kind int, start, end int64) {
 }
 
 // sweep walks through the sorted edges, and fills in all that depends on what happened at the same time.
-func (l timeline) sweep(out *api.PlatformUsage, from, to int64) {
+func (l timeline) sweep(out *api.PlatformUsage, from, to int64, c *courtesy) {
 	var open [2]int
 	var now int64
 	for i := range int64(steps) {
+		c.giveWay()
 		start, end := now, (to-from)*(i+1)/steps
 		step := api.UsageStep{At: api.Millis(from + start)}
 		for now < end {
