@@ -55,7 +55,7 @@ func TestEachLeaseHasAnAgentDeviceDaemonAndAMetroPortOfItsOwn(t *testing.T) {
 	must.Equal(t, "a port that the user chose", killed.getenv("RCT_METRO_PORT"), "8090")
 	ofKilled := killed.startToolDaemon("", "detached")
 
-	embedded := m.startToolDaemon(`eval "$(simlock lease --platform ios --detach --name export --export-env)"`, "embedded")
+	embedded := m.startToolDaemon(`eval "$(simlock lease --platform ios --detach --name export --export-env)"; command -v xcrun | grep -q simlock-shims || exit 1`, "embedded")
 	ofEnv := m.startToolDaemon(`simlock lease --platform ios --detach --name env >/dev/null; eval "$(simlock env --name env)"`, "detached")
 
 	runs := func(daemon toolDaemon) bool { alive, _ := daemon.Alive(); return alive }

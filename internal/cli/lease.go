@@ -191,12 +191,12 @@ func (a *app) reach(ctx context.Context, grant api.Grant, options *leaseOptions)
 
 func (a *app) printGrant(grant api.Grant, options *leaseOptions) error {
 	a.grantNotices(grant)
-	env := a.settled.exported(environmentOf(grant), a.to)
 	if options.exportEnv {
-		if err := a.keepToolsApart(&env, grant); err != nil {
+		env, err := a.fencedEnvironment(grant)
+		if err != nil {
 			return err
 		}
-		return a.print(true, nil, env.exports)
+		return a.print(true, nil, a.settled.exported(env, a.to).exports)
 	}
 	return a.result(struct {
 		api.Grant
@@ -207,7 +207,7 @@ func (a *app) printGrant(grant api.Grant, options *leaseOptions) error {
 			p.line("Leased %s at %s", describe(g.Device.Spec), cmp.Or(g.Device.Address, "another machine"))
 		}
 		p.line("")
-		env.exports(p)
+		a.settled.exported(environmentOf(grant), a.to).exports(p)
 		p.line("")
 		if options.detach {
 			p.line("It ends %s. Keep it with `simlock lease renew %s`, or end it with `simlock release %[2]s`.", relative(grant.Lease.TTLDeadline), id)

@@ -40,7 +40,7 @@ func Serve(ctx context.Context, daemons Daemons, in io.Reader, out io.WriteClose
 	s.routes = s.newRegistry()
 	// The SDK keeps notifications back until a level is set, and few clients set one.
 	options := &mcp.ServerSessionOptions{State: &mcp.ServerSessionState{LogLevel: "info"}}
-	peer, err := s.server().Connect(context.WithoutCancel(ctx), &mcp.IOTransport{Reader: input{in, end}, Writer: out}, options)
+	peer, err := s.server().Connect(context.WithoutCancel(ctx), newTransport(in, out, end), options)
 	if err != nil {
 		return err
 	}
@@ -67,22 +67,6 @@ func Serve(ctx context.Context, daemons Daemons, in io.Reader, out io.WriteClose
 	}
 	return nil
 }
-
-// input reports its end at once. The SDK would first wait for the calls in flight, outside the budget.
-type input struct {
-	io.Reader
-	ended func()
-}
-
-func (i input) Read(p []byte) (int, error) {
-	n, err := i.Reader.Read(p)
-	if err != nil {
-		i.ended()
-	}
-	return n, err
-}
-
-func (input) Close() error { return nil }
 
 func (s *session) server() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "simlock", Version: version.Version}, &mcp.ServerOptions{Instructions: serverInstructions})

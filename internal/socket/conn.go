@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/lines"
 	"github.com/simlock/simlock/internal/service"
 )
 
@@ -61,10 +62,11 @@ func newConn(stream net.Conn, open opener, log *slog.Logger) *conn {
 
 func (c *conn) serve(ctx context.Context) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	lines := lineReader{Reader: bufio.NewReader(c.stream)}
+	buffered := bufio.NewReader(c.stream)
+	frames := lines.NewReader(buffered, api.MaxFrameBytes)
 	for !c.hungUp.Load() && c.attachment == nil {
-		line, err := lines.next()
-		if errors.Is(err, errTooLong) {
+		line, err := frames.Next()
+		if errors.Is(err, lines.ErrTooLong) {
 			c.reply(null, nil, errTooLong)
 		} else if err != nil && !errors.Is(err, io.EOF) {
 			break
@@ -79,7 +81,7 @@ func (c *conn) serve(ctx context.Context) {
 	_ = c.stream.SetWriteDeadline(time.Now().Add(lastWrites))
 	c.calls.Wait()
 	if c.attachment != nil {
-		c.carry(lines.Reader)
+		c.carry(buffered)
 	}
 	if c.session != nil {
 		c.session.Close()

@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 
@@ -9,37 +8,6 @@ import (
 )
 
 var errTooLong = api.Errorf(api.BadFrame, "the frame is over the limit of 1 MiB; send less")
-
-// lineReader reads lines of bounded length.
-type lineReader struct {
-	*bufio.Reader
-	skipping bool
-}
-
-// next returns a line, which is valid until the next call. It reports one that is too long
-// as soon as it is, and skips the rest of it.
-func (r *lineReader) next() ([]byte, error) {
-	var line []byte
-	for {
-		part, err := r.ReadSlice('\n')
-		unfinished := errors.Is(err, bufio.ErrBufferFull)
-		switch {
-		case r.skipping:
-			if r.skipping = unfinished; !unfinished {
-				return nil, err
-			}
-		case len(line)+len(part) > api.MaxFrameBytes+len("\n"):
-			r.skipping = unfinished
-			return nil, errTooLong
-		case unfinished:
-			line = append(line, part...)
-		case line == nil:
-			return part, err
-		default:
-			return append(line, part...), err
-		}
-	}
-}
 
 type request struct {
 	ID      json.RawMessage `json:"id"`

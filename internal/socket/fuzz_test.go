@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/lines"
 )
 
 // A ~ stands for half the limit, so that small inputs cross it.
@@ -21,13 +22,13 @@ func FuzzFrames(f *testing.F) {
 	half := strings.Repeat("x", api.MaxFrameBytes/2)
 	f.Fuzz(func(t *testing.T, stream string) {
 		stream = strings.Replace(stream, "~", half, 5) + "\n"
-		reader := lineReader{Reader: bufio.NewReader(strings.NewReader(stream))}
+		reader := lines.NewReader(bufio.NewReader(strings.NewReader(stream)), api.MaxFrameBytes)
 		for sent := range strings.Lines(stream) {
-			line, err := reader.next()
+			line, err := reader.Next()
 			for line == nil && err == nil { // The end of a line that was skipped.
-				line, err = reader.next()
+				line, err = reader.Next()
 			}
-			if tooLong := len(sent) > api.MaxFrameBytes+1; tooLong != errors.Is(err, errTooLong) || !tooLong && string(line) != sent {
+			if tooLong := len(sent) > api.MaxFrameBytes+1; tooLong != errors.Is(err, lines.ErrTooLong) || !tooLong && string(line) != sent {
 				t.Fatalf("%d bytes, %.40q, were read as %d, %.40q, %v", len(sent), sent, len(line), line, err)
 			}
 			frame, err := parseFrame(line)
