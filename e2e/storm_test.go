@@ -165,6 +165,15 @@ func (s *storm) useOne(ctx context.Context, key string, way stormWay) error {
 		return fmt.Errorf("request: %w", err)
 	}
 	s.promise(way.name, "lease.granted", lease.ID, lease.DeviceID)
+	if way.name == "WebSocket" { // A far caller is told no address, so the host is asked.
+		if _, err := persist(ctx, func() error {
+			grant, err := dialAndCall(ctx, client.Local{Home: s.home, Admin: true}.Dial, api.OpLeaseGet, api.LeaseChoice{LeaseID: lease.ID})
+			lease.Address = grant.Lease.Address
+			return err
+		}); err != nil {
+			return fmt.Errorf("ask for the address: %w", err)
+		}
+	}
 	browser := browserAt(lease.Address)
 	s.mu.Lock()
 	used := s.browsers[browser]
