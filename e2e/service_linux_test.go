@@ -74,7 +74,7 @@ func TestTheServiceTakesOverAndGoesWithoutTouchingALease(t *testing.T) {
 func TestACommandStartsTheServiceAndNoRival(t *testing.T) {
 	t.Parallel()
 	h := newSystemdHost(t)
-	h.ok("daemon", "install")
+	h.with("XDG_CONFIG_HOME="+filepath.Join(h.dir, "elsewhere")).ok("daemon", "install")
 	h.ok("daemon", "stop")
 	h.ok("daemon", "start")
 	h.mustBeServedByTheService()

@@ -120,6 +120,9 @@ func (a *app) outlast(ctx context.Context, h home.Home, lease api.Lease, ttl tim
 		if _, homeless := os.Stat(string(h)); ended || final || homeless != nil {
 			return
 		}
+		if api.CodeOf(err) == api.DaemonConnectionLost { // It was in reach until now.
+			away = 0
+		}
 		await.Pause(ctx, noticesPause)
 	}
 }

@@ -157,7 +157,7 @@ func (a *app) connect(ctx context.Context) (*client.Conn, error) {
 	if err == nil {
 		a.notices(conn.Welcome.Warnings)
 		if t.remote == nil && conn.Mismatch == nil && conn.Welcome.Version != version.Version && a.human(os.Stderr) {
-			a.notice(fmt.Sprintf("the daemon is version %s and this is %s; `simlock daemon stop` makes way for this one, and ends no lease", conn.Welcome.Version, version.Version))
+			a.notice(fmt.Sprintf("the daemon is version %s and this is %s; `simlock daemon stop`, or for a service `daemon install`, makes way for this one and ends no lease", conn.Welcome.Version, version.Version))
 		}
 		a.viaGateway.Store(conn.Welcome.Gateway)
 	}

@@ -56,7 +56,7 @@ func (p *pipe) attach(w http.ResponseWriter, r *http.Request, method, target str
 		p.forget(c)
 		_, _ = p.call(context.Background(), "Target.detachFromTarget", params{"sessionId": c.session}) // Its target may have gone.
 	}()
-	conn, err := websocket.Accept(w, r, nil)
+	conn, err := websocket.Accept(withAnyKey(w, r), r, nil)
 	if err != nil {
 		return
 	}

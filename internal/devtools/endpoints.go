@@ -80,11 +80,11 @@ func (e *endpoints) handler() http.Handler {
 	})
 }
 
-// fromAPage is Chrome's own rule. A page in any of this user's browsers could connect, or point a name of its own at loopback.
+// fromAPage finds the requests of a page in any of this user's browsers, which could also point a name of its own at loopback.
 func fromAPage(r *http.Request) bool {
-	host := (&url.URL{Host: r.Host}).Hostname()
+	host := (&url.URL{Host: strings.ToLower(r.Host)}).Hostname()
 	_, notAnIP := netip.ParseAddr(host)
-	return r.Header.Get("Origin") != "" || notAnIP != nil && host != "localhost"
+	return r.Header.Get("Origin") != "" || notAnIP != nil && !strings.HasSuffix("."+host, ".localhost")
 }
 
 func (e *endpoints) version(r *http.Request) (any, error) {

@@ -144,6 +144,7 @@ func (p *pipe) notice(method string, field func(path string) string) {
 		delete(p.used, field("params.targetId"))
 	case "Target.detachedFromTarget": // A client's tab has closed.
 		if c := p.sessions[field("params.sessionId")].client; c != nil {
+			c.deliver([]byte(`{"method":"Inspector.detached","params":{"reason":"target_closed"}}`), "")
 			c.end()
 		}
 	}

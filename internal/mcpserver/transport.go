@@ -17,14 +17,9 @@ import (
 	"github.com/simlock/simlock/internal/lines"
 )
 
-// lastRevisionWithBatches is a date, as every revision is.
-const lastRevisionWithBatches = "2025-03-26"
-
 // filter stands between the client and the SDK. Left alone, the SDK would end the session, and so every
 // lease, at a line that it cannot read. It would also answer a call that was cancelled, which MCP forbids.
 type filter struct {
-	batches bool
-
 	mu  sync.Mutex
 	out io.WriteCloser
 	// wanted says of each call that has no answer yet whether its client still waits.
@@ -58,24 +53,24 @@ func (f *filter) receive(line []byte, pass io.Writer) error {
 		return f.refuse(jsonrpc.CodeParseError, "the line is not JSON")
 	}
 	messages := []gjson.Result{gjson.ParseBytes(line)}
-	if f.batches && messages[0].Get("#").Int() > 0 {
+	if line[0] == '[' && len(messages[0].Array()) > 0 { // The SDK fails on some batches, so each member goes alone.
 		messages = messages[0].Array()
 	}
 	if slices.ContainsFunc(messages, func(m gjson.Result) bool { _, err := jsonrpc.DecodeMessage([]byte(m.Raw)); return err != nil }) {
 		return f.refuse(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC message")
 	}
-	if line[0] == '{' {
-		f.note(messages[0])
+	for _, message := range messages {
+		f.note(message)
+		if _, err := io.WriteString(pass, message.Raw+"\n"); err != nil {
+			return err
+		}
 	}
-	_, err := pass.Write(append(slices.Clip(line), '\n'))
-	return err
+	return nil
 }
 
 func (f *filter) note(message gjson.Result) {
 	method, id := message.Get("method").Str, message.Get("id")
 	switch {
-	case method == "initialize":
-		f.batches = message.Get("params.protocolVersion").Str <= lastRevisionWithBatches
 	case method == "notifications/cancelled":
 		f.wanted.CompareAndSwap(message.Get("params.requestId").Raw, true, false)
 	case method != "" && id.Exists():

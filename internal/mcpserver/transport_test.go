@@ -40,9 +40,12 @@ func TestBadLinesCostNoLeaseAndACancelledCallGetsNoAnswer(t *testing.T) {
 	lease := say(call(1, "lease_simulator", `{"platform":"ios","count":3}`)).Get("result.structuredContent.lease.id").Str
 	must.Equal(t, "a lease was granted", lease != "", true)
 
-	for line, code := range map[string]int64{"hello": -32700, `{"id":1`: -32700, `{} {}`: -32700, `{}`: -32600, `[]`: -32600, "[" + call(2, "lease_status", "{}") + "]": -32600, strings.Repeat("x", 17<<20): -32600} {
+	for line, code := range map[string]int64{"hello": -32700, `{"id":1`: -32700, `{} {}`: -32700, `{}`: -32600, `[]`: -32600, `[1]`: -32600, strings.Repeat("x", 17<<20): -32600} {
 		must.Equal(t, fmt.Sprintf("the error for %.20s", line), say(line).Get("error.code").Int(), code)
 	}
+
+	const notification = `{"jsonrpc":"2.0","method":"notifications/initialized"},`
+	must.Equal(t, "the answer to a batch", say("["+notification+notification+call(2, "list_devices", "{}")+"]").Get("id").Int(), 2)
 
 	must.Equal(t, "a fourth device", say(call(3, "lease_simulator", `{"platform":"ios","name":"more"}`)).Get("method").Str, "notifications/progress")
 	// A call under the same name waits for the cancelled one to end.

@@ -30,6 +30,8 @@ const signature = "Written by simlock daemon install"
 type Unit struct {
 	Path string
 	text []byte
+	// memo is the file that remembers configHome, if that is not the usual one.
+	memo, configHome string
 	// check fails if the manager is out of reach. stop may fail, for a service that is not loaded.
 	check, stop, reload []string
 	// prepare clears the way for start.
@@ -71,7 +73,13 @@ func ForThisUser() (Unit, error) {
 	if runtime.GOOS == "darwin" {
 		return launchd(d, os.Getuid())
 	}
-	return systemd(d, os.Getenv("XDG_CONFIG_HOME")), nil
+	// Whoever looks for the unit later may not have the XDG_CONFIG_HOME of whoever installed it.
+	memo := h.File("service.dir")
+	remembered, _ := os.ReadFile(memo)
+	configHome := cmp.Or(string(remembered), os.Getenv("XDG_CONFIG_HOME"))
+	u := systemd(d, configHome)
+	u.memo, u.configHome = memo, configHome
+	return u, nil
 }
 
 // stableExecutable prefers the link on PATH, which outlasts an upgrade that moves its target.
@@ -102,6 +110,11 @@ func (u Unit) Install(ctx context.Context, makeWay func() error) error {
 	}
 	if err := renameio.WriteFile(u.Path, u.text, 0o600, renameio.WithTempDir(filepath.Dir(u.Path))); err != nil {
 		return err
+	}
+	if u.configHome != "" {
+		if err := os.WriteFile(u.memo, []byte(u.configHome), 0o600); err != nil {
+			return err
+		}
 	}
 	_ = run(ctx, u.stop)
 	if err := run(ctx, u.prepare); err != nil {
@@ -140,7 +153,7 @@ func (u Unit) Uninstall(ctx context.Context) error {
 	if err := os.Remove(u.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_ = run(ctx, u.stop)
+	_, _ = run(ctx, u.stop), os.Remove(u.memo) // Most have none.
 	return run(ctx, u.reload)
 }
 

@@ -47,7 +47,7 @@ func findSDK(host driver.Host) (sdk, error) {
 	}
 	return sdk{}, cmp.Or[error](missing, &driver.Missing{
 		Code: "no-android-sdk", Problem: "no Android SDK is in ANDROID_HOME, ANDROID_SDK_ROOT or Android Studio's usual place",
-		Remedy: "export ANDROID_HOME=/path/to/sdk && simlock daemon stop",
+		Remedy: "export ANDROID_HOME=/path/to/sdk && simlock daemon stop   # for a service: simlock daemon install",
 	})
 }
 

@@ -117,9 +117,20 @@ func TestTheEndpointsActAsChromesOwn(t *testing.T) {
 		must.Equal(t, "after bringToFront", front(t).ID, second.ID)
 
 		request(t, http.MethodGet, device.Address+"/json/close/"+second.ID, nil)
-		for err := error(nil); err == nil; { // Its client is hung up on.
-			_, _, err = tab.conn.Read(t.Context())
+		var last []byte
+		for _, text, err := tab.conn.Read(t.Context()); err == nil; _, text, err = tab.conn.Read(t.Context()) {
+			last = text
 		}
+		must.Equal(t, "why its client was hung up on", gjson.GetBytes(last, "params.reason").Str, "target_closed")
+	})
+
+	t.Run("go-rod's handshake is taken", func(t *testing.T) {
+		r, _ := http.NewRequest(http.MethodGet, "http"+strings.TrimPrefix(self.WebSocketDebuggerURL, "ws"), nil)
+		r.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Key": {"nil"}, "Sec-Websocket-Version": {"13"}}
+		response, err := loopback.Do(r)
+		must.Succeed(t, err)
+		must.Succeed(t, response.Body.Close())
+		must.Equal(t, "status", response.StatusCode, http.StatusSwitchingProtocols)
 	})
 
 	t.Run("a web page gets nothing", func(t *testing.T) {

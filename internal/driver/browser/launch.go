@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"strconv"
 	"time"
 
@@ -49,12 +50,9 @@ func (b *browsers) start(ctx context.Context, d api.Device, port int) (api.Insta
 
 // launch hands the port over already bound, so no stranger can answer on it while the browser lives.
 func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) {
-	self, err := os.Executable()
-	if err == nil {
-		_, err = os.Stat(self)
-	}
+	self, err := b.relayProgram()
 	if err != nil {
-		return proc.Ref{}, fmt.Errorf("the daemon's own program has gone (%w); run `simlock daemon stop`, which ends no lease", err)
+		return proc.Ref{}, err
 	}
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	if err != nil {
@@ -73,6 +71,17 @@ func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) 
 		Env: b.host.Env.With("HOME="+f.dir, "TMPDIR="+f.temp),
 		Dir: f.dir, Log: f.log, Record: f.record,
 	}.Start()
+}
+
+// relayProgram is the daemon's own, or what is left of it after an upgrade that removed its folder.
+func (b *browsers) relayProgram() (string, error) {
+	self, _ := os.Executable()
+	for _, program := range []string{self, fmt.Sprintf("/proc/%d/exe", os.Getpid()), "simlock"} {
+		if path, err := exec.LookPath(program); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("the daemon's own program, %s, has gone; put simlock back, or run `simlock daemon stop` with another", self)
 }
 
 func arguments(executable string, spec api.Spec, profile string) []string {
