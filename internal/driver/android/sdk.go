@@ -46,8 +46,8 @@ func findSDK(host driver.Host) (sdk, error) {
 		return s, nil
 	}
 	return sdk{}, cmp.Or[error](missing, &driver.Missing{
-		Code: "no-android-sdk", Problem: "no Android SDK is in ANDROID_HOME, ANDROID_SDK_ROOT or Android Studio's usual place",
-		Remedy: "export ANDROID_HOME=/path/to/sdk && simlock daemon stop   # for a service: simlock daemon install",
+		Code: "no-android-sdk", Problem: "no Android SDK is in ANDROID_HOME, ANDROID_SDK_ROOT or Android Studio's usual place (a service learns of one at `simlock daemon install`)",
+		Remedy: "export ANDROID_HOME=/path/to/sdk && simlock daemon stop",
 	})
 }
 
