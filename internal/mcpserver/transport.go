@@ -53,8 +53,8 @@ func (f *filter) receive(line []byte, pass io.Writer) error {
 		return f.refuse(jsonrpc.CodeParseError, "the line is not JSON")
 	}
 	messages := []gjson.Result{gjson.ParseBytes(line)}
-	if line[0] == '[' && len(messages[0].Array()) > 0 { // The SDK fails on some batches, so each member goes alone.
-		messages = messages[0].Array()
+	if members := messages[0].Array(); len(members) > 0 { // The SDK fails on some batches, so each member goes alone.
+		messages = members
 	}
 	if slices.ContainsFunc(messages, func(m gjson.Result) bool { _, err := jsonrpc.DecodeMessage([]byte(m.Raw)); return err != nil }) {
 		return f.refuse(jsonrpc.CodeInvalidRequest, "the line is not a JSON-RPC message")

@@ -27,7 +27,7 @@ func (t *Tally) Usage(workers []api.Worker, requesters int) api.UsageOutput {
 	})
 	for _, g := range platforms {
 		platform := api.PlatformUsage{Figures: t.figures(g)}
-		t.sorter.sortFromBit(g.load, 1)
+		t.sortFromBit(g.load, 1)
 		g.load.sweep(&platform, t.from, t.to, &t.courtesy)
 		t.judge(&platform, g)
 		out.Platforms, s.total.HeldMs = append(out.Platforms, platform), s.total.HeldMs+g.HeldMs

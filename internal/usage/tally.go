@@ -23,8 +23,7 @@ type Tally struct {
 	from, to int64
 	lone     string
 	parts    []part
-	sorter   sorter
-	courtesy
+	sorter
 
 	// The rest is what survey finds.
 	names        [groupings]names

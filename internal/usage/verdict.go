@@ -35,7 +35,7 @@ func (t *Tally) needed(platform *group, typicalHold int64) (room int) {
 		from, to := t.within(askedAt+length, length)
 		replay.add(leased, from, to)
 	}
-	t.sorter.sortFromBit(replay, 1)
+	t.sortFromBit(replay, 1)
 	arrivalsAt, open := make([]int32, len(replay)/2+1), 0
 	for _, edge := range replay {
 		if open += int(edge&startBit) - 1; edge&startBit != 0 {

@@ -50,7 +50,7 @@ func (b *browsers) start(ctx context.Context, d api.Device, port int) (api.Insta
 
 // launch hands the port over already bound, so no stranger can answer on it while the browser lives.
 func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) {
-	self, err := b.relayProgram()
+	self, err := relayProgram()
 	if err != nil {
 		return proc.Ref{}, err
 	}
@@ -74,7 +74,7 @@ func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) 
 }
 
 // relayProgram is the daemon's own, or what is left of it after an upgrade that removed its folder.
-func (b *browsers) relayProgram() (string, error) {
+func relayProgram() (string, error) {
 	self, _ := os.Executable()
 	for _, program := range []string{self, fmt.Sprintf("/proc/%d/exe", os.Getpid()), "simlock"} {
 		if path, err := exec.LookPath(program); err == nil {

@@ -99,10 +99,7 @@ func (s *Stream) Put(ctx context.Context, subject string, value any, options ...
 	if conflict(err) {
 		return 0, ErrConflict
 	} else if err != nil {
-		select {
-		case s.node.putFailed <- s:
-		default: // The caller tries again.
-		}
+		await.Offer(s.node.putFailed, s) // With no room, the caller's next try tells of it.
 		return 0, err
 	}
 	return ack.Sequence, nil
