@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 
 	sockets "github.com/shirou/gopsutil/v4/net"
 
+	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/internal/must"
 )
 
@@ -29,12 +31,12 @@ func (h *host) listeningPorts() map[string]int {
 	return ports
 }
 
-// intrude asks for a tab over a connection that has closed, and so is nobody's, before it is accepted.
+// intrude sends a request over a connection that has closed, and so is nobody's, before it is accepted.
 // That stands in for another user's, which a test cannot make unless it is root.
-func (h *host) intrude(address string) {
+func (h *host) intrude(port, request string) {
 	h.Helper()
 	var server int
-	h.eventually("the port's process is found", func() bool { server = h.listeningPorts()[portOf(address)]; return server > 0 })
+	h.eventually("the port's process is found", func() bool { server = h.listeningPorts()[port]; return server > 0 })
 	must.Succeed(h, syscall.Kill(server, syscall.SIGSTOP))
 	defer func() { must.Succeed(h, syscall.Kill(server, syscall.SIGCONT)) }()
 	h.eventually("each of its threads has stopped", func() bool {
@@ -46,9 +48,9 @@ func (h *host) intrude(address string) {
 		}
 		return true
 	})
-	conn, err := net.Dial("tcp", strings.TrimPrefix(address, "http://"))
+	conn, err := net.Dial("tcp", "127.0.0.1:"+port)
 	must.Succeed(h, err)
-	_, err = fmt.Fprint(conn, "PUT /json/new?data:,intruder HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	_, err = fmt.Fprint(conn, request)
 	must.Succeed(h, err)
 	must.Succeed(h, conn.Close())
 }
@@ -66,8 +68,9 @@ func TestABrowserIsForItsOwnOSUser(t *testing.T) {
 			}
 			grant := mac.caller("SIMLOCK_ALLOW_OTHER_USERS=" + allowed).holdBrowser().printedGrant()
 			tunnel, own := grant.Environment["SIMLOCK_CDP_URL"], mac.onlyLease()
-			mac.intrude(own.Address)
-			mac.intrude(tunnel)
+			for _, address := range []string{own.Address, tunnel} {
+				mac.intrude(portOf(address), "PUT /json/new?data:,intruder HTTP/1.1\r\nHost: localhost\r\n\r\n")
+			}
 
 			curl := func(args ...string) string {
 				return mac.command("curl", append([]string{"-fsS"}, args...)...).start().exits(0).stdout.String()
@@ -81,6 +84,31 @@ func TestABrowserIsForItsOwnOSUser(t *testing.T) {
 				if group, _ := syscall.Getpgid(pid); group == mac.browserProcess(own.DeviceID).PID && port != portOf(own.Address) {
 					t.Errorf("the browser also listens on port %s", port)
 				}
+			}
+		})
+	}
+}
+
+func TestAnADBServerIsForItsOwnOSUser(t *testing.T) {
+	t.Parallel()
+	for _, allowed := range []bool{false, true} {
+		t.Run(fmt.Sprint("others allowed: ", allowed), func(t *testing.T) {
+			t.Parallel()
+			m, env := newMobileHost(t), "SIMLOCK_ALLOW_OTHER_USERS=0"
+			if allowed {
+				m.configure("drivers.android.allowOtherUsers", "true")
+				env = "SIMLOCK_ALLOW_OTHER_USERS=1"
+			}
+			caller := m.serveRemotely().caller(env)
+			for where, shell := range map[string]leasedShell{"host": m.shellUnder(api.Android), "caller": caller.shellUnder(api.Android)} {
+				request := "host:forward:tcp:0;tcp:1"
+				m.intrude(shell.getenv("ANDROID_ADB_SERVER_PORT"), fmt.Sprintf("%04x%s", len(request), request))
+				shell.sh("adb forward tcp:0 tcp:2") // It is behind the intruder in the queue.
+				m.eventually("the forwards on the "+where+" are those that were allowed", func() bool {
+					forwards := strings.Fields(shell.sh("adb forward --list"))
+					return slices.Contains(forwards, "tcp:2") && slices.Contains(forwards, "tcp:1") == allowed
+				})
+				shell.end()
 			}
 		})
 	}

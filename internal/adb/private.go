@@ -2,6 +2,9 @@ package adb
 
 import (
 	"fmt"
+	"net"
+	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,19 +13,30 @@ import (
 // Private is an adb server that knows one emulator, both on loopback.
 type Private struct{ ServerPort, ADBPort int }
 
-// supervisor keeps an adb server on the socket that it holds as descriptor 3, with or without a
-// daemon. Since the socket never closes, `adb kill-server && adb start-server` finds a server
-// and no stranger can take the port. It tells each server of the emulator, but for the first, which
-// is left to whoever starts it: the emulator's port may not be the emulator's yet.
+// supervisor keeps an adb server on the socket that it holds as descriptor 3. Since the socket never closes,
+// `adb kill-server && adb start-server` finds a server. It tells each server of the emulator, but for the first,
+// which is left to whoever starts it: the emulator's port may not be the emulator's yet.
 const supervisor = `failures=0
 while [ "$failures" -lt 5 ]; do
 	if "$1" -L acceptfd:3 nodaemon server; then failures=0; else failures=$((failures + 1)); sleep 1; fi
 	"$1" -H 127.0.0.1 -P "$2" connect "emu:$3" 3<&- &
 done`
 
-// Supervisor is the command that runs the server, given the adb program. It needs ServerEnv.
-func (p Private) Supervisor(program string) []string {
-	return []string{"/bin/sh", "-c", supervisor, "simlock", program, strconv.Itoa(p.ServerPort), fmt.Sprint(p.ADBPort-1, ",", p.ADBPort)}
+// Supervisor returns a command that keeps the adb program serving a new Unix socket, in a folder that must be private.
+// adb would let any user of the machine act as this one, so ServerPort is left to a Relay that can ask who is calling.
+// The command needs ServerEnv, and has our copy of the socket as its one extra file.
+func (p Private) Supervisor(program, socket string) (*exec.Cmd, error) {
+	_ = os.Remove(socket) // That of a supervisor that was killed.
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = listener.Close() }()
+	listener.SetUnlinkOnClose(false)
+	file, err := listener.File()
+	cmd := exec.Command("/bin/sh", "-c", supervisor, "simlock", program, strconv.Itoa(p.ServerPort), fmt.Sprint(p.ADBPort-1, ",", p.ADBPort))
+	cmd.ExtraFiles = []*os.File{file}
+	return cmd, err
 }
 
 // ServerEnv changes an environment into one in which a server looks for no device by itself.

@@ -43,7 +43,9 @@ func browse(ctx context.Context, link string) error {
 	})
 	server := &http.Server{Handler: routes}
 	defer func() { _ = server.Close() }()
-	go func() { _ = server.Serve(sameuser.Only(listener, "paste the link that `simlock console` printed")) }()
+	go func() {
+		_ = server.Serve(sameuser.Only(listener, sameuser.Forbidden, "paste the link that `simlock console` printed"))
+	}()
 
 	ctx, giveUp := context.WithTimeout(ctx, browserPatience)
 	defer giveUp()

@@ -68,7 +68,7 @@ func (a *app) root(serve Serve) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.guard(), a.shim(), a.hold(), a.tidy(), relay())
+	root.AddCommand(a.guard(), a.shim(), a.hold(), a.tidy(), devtoolsRelay(), adbRelay())
 	// Cobra's own would answer a mistyped shell with its help and success, for a profile to source.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

@@ -124,3 +124,15 @@ func TestAllowedEnvDropsSecretsLeasesAndShims(t *testing.T) {
 		t.Errorf("environment = %q", env)
 	}
 }
+
+func TestATethersScratchFolderGoesWithIt(t *testing.T) {
+	scratch, cmd := filepath.Join(t.TempDir(), "a folder"), exec.Command("sleep", "600")
+	must.Succeed(t, os.MkdirAll(filepath.Join(scratch, "inside"), 0o700))
+	cut, err := StartTethered(cmd, scratch)
+	must.Succeed(t, err)
+	cut()
+	_ = cmd.Wait()
+	left, err := os.ReadDir(filepath.Dir(scratch))
+	must.Succeed(t, err)
+	must.Equal(t, "the command's status, and what is left", [2]int{Status(cmd), len(left)}, [2]int{137, 0})
+}

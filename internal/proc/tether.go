@@ -6,13 +6,13 @@ import (
 	"syscall"
 )
 
-// watchdog kills its process group when its stdin closes.
-const watchdog = `read -r _; kill -KILL 0`
+// watchdog removes its arguments and kills its process group, when its stdin closes.
+const watchdog = `read -r _; [ $# = 0 ] || /bin/rm -rf "$@"; kill -KILL 0`
 
-// StartTethered starts cmd in a process group that cannot outlive us, even if we are killed.
+// StartTethered starts cmd in a process group that cannot outlive us, even if we are killed. Nor can its scratch folders.
 // cut kills the group now. The caller still waits for cmd.
-func StartTethered(cmd *exec.Cmd) (cut func(), err error) {
-	leader := exec.Command("/bin/sh", "-c", watchdog)
+func StartTethered(cmd *exec.Cmd, scratch ...string) (cut func(), err error) {
+	leader := exec.Command("/bin/sh", append([]string{"-c", watchdog, "simlock"}, scratch...)...)
 	leader.Env, leader.Dir, leader.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{Setpgid: true}
 	tether, err := leader.StdinPipe()
 	if err == nil {

@@ -10,16 +10,25 @@ import (
 	"time"
 )
 
-// Only wraps a TCP listener so that it accepts this user's connections alone. Another's gets an HTTP 403 that ends with remedy.
+// Only wraps a TCP listener so that it accepts this user's connections alone. Another's gets a refusal that ends with remedy.
 // So does one that was closed before it was accepted, since nobody owns that.
-func Only(listener net.Listener, remedy string) net.Listener {
-	return guarded{listener, os.Geteuid(), remedy}
+func Only(listener net.Listener, refusal Refusal, remedy string) net.Listener {
+	return guarded{listener, os.Geteuid(), refusal, remedy}
+}
+
+// Refusal words a reason in a port's own protocol.
+type Refusal func(why string) string
+
+// Forbidden is the Refusal of HTTP.
+func Forbidden(why string) string {
+	return fmt.Sprintf("HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n", len(why)+1, why)
 }
 
 type guarded struct {
 	net.Listener
-	uid    int
-	remedy string
+	uid     int
+	refusal Refusal
+	remedy  string
 }
 
 func (g guarded) Accept() (net.Conn, error) {
@@ -36,7 +45,7 @@ func (g guarded) Accept() (net.Conn, error) {
 		if err != nil {
 			cause += fmt.Sprintf(", and it cannot see whose connection this is (%v)", err)
 		}
-		go refuse(conn.(*net.TCPConn), cause+"; "+g.remedy)
+		go refuse(conn.(*net.TCPConn), g.refusal(cause+"; "+g.remedy))
 	}
 }
 
@@ -48,12 +57,12 @@ func end(address net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 }
 
-func refuse(conn *net.TCPConn, why string) {
+func refuse(conn *net.TCPConn, answer string) {
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
 	// It waits to be asked, since a client may drop an answer that comes first.
 	_, _ = conn.Read(make([]byte, 1))
-	_, _ = fmt.Fprintf(conn, "HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n", len(why)+1, why)
+	_, _ = io.WriteString(conn, answer)
 	_ = conn.CloseWrite()
 	_, _ = io.CopyN(io.Discard, conn, 1<<20) // Closing with a request unread would reset the answer away.
 }

@@ -64,7 +64,7 @@ func TestOurOwnConnectionsAreKnown(t *testing.T) {
 
 // Linux says that root owns a socket that has been closed, while its request is still there to be read.
 func TestAConnectionThatWasClosedAtOnceIsNobodys(t *testing.T) {
-	listener := Only(listen(t, "127.0.0.1:0"), "")
+	listener := Only(listen(t, "127.0.0.1:0"), Forbidden, "")
 	must.Succeed(t, dial(t, listener).Close())
 	open := dial(t, listener)
 	accepted, err := listener.Accept()
@@ -74,7 +74,7 @@ func TestAConnectionThatWasClosedAtOnceIsNobodys(t *testing.T) {
 }
 
 func TestAnotherUserIsToldWhyNot(t *testing.T) {
-	listener, dialer := guarded{listen(t, "127.0.0.1:0"), os.Geteuid() + 1, "ask its owner"}, net.Dialer{}
+	listener, dialer := guarded{listen(t, "127.0.0.1:0"), os.Geteuid() + 1, Forbidden, "ask its owner"}, net.Dialer{}
 	if os.Geteuid() == 0 { // Root is let in, but can give a socket away.
 		dialer.ControlContext = func(_ context.Context, _, _ string, raw syscall.RawConn) error {
 			return raw.Control(func(fd uintptr) { must.Succeed(t, syscall.Fchown(int(fd), 65534, 65534)) })

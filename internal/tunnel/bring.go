@@ -9,6 +9,7 @@ import (
 
 	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/internal/adb"
+	"github.com/simlock/simlock/internal/sameuser"
 )
 
 const portAttempts = 20
@@ -45,7 +46,7 @@ func (c *Channel) Bring(ctx context.Context, far api.Granted) (api.Granted, erro
 		if err != nil {
 			return g, err
 		}
-		c.forward(port.private(), DevTools, nil)
+		c.forward(port.private(sameuser.Forbidden), DevTools, nil)
 		address = fmt.Sprint("http://127.0.0.1:", port.number)
 		for _, name := range browserVariables {
 			g.Environment[name] = address

@@ -107,13 +107,18 @@ func (c *Channel) Forward(devicePort, callerPort int, failed func(error)) (int, 
 }
 
 func (c *Channel) forward(port *loopback, service string, failed func(error)) {
-	port.serve(func(conn net.Conn) {
+	c.serve(port, func(conn net.Conn) {
 		if st, err := c.open(c.ctx, header{Op: opDial, Service: service}); err == nil {
 			st.join(conn)
 		} else if failed != nil {
 			failed(err)
 		}
 	})
+}
+
+// serve handles a port's connections until the channel is closed.
+func (c *Channel) serve(port *loopback, handle func(net.Conn)) {
+	port.serve(handle)
 	c.background(func() {
 		<-c.ctx.Done()
 		port.close()

@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/internal/adb"
 	"github.com/simlock/simlock/internal/proc"
+	"github.com/simlock/simlock/internal/sameuser"
 )
 
 // ADBCommand confines a call of this machine's adb to an emulator that Bring has returned.
@@ -48,23 +50,9 @@ func (c *Channel) bringEmulator(ctx context.Context) (server adb.Private, err er
 	if err != nil {
 		return server, err
 	}
-	c.forward(console.private(), Console, nil)
-	c.forward(device.private(), ADB, nil)
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return server, err
-	}
-	defer func() { _ = listener.Close() }()
-	socket, err := listener.File()
-	if err != nil {
-		return server, err
-	}
-	defer func() { _ = socket.Close() }()
-	server = adb.Private{ServerPort: listener.Addr().(*net.TCPAddr).Port, ADBPort: device.number}
-	argv := server.Supervisor(program)
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env, cmd.Dir, cmd.ExtraFiles = adb.ServerEnv(proc.AllowedEnv()), "/", []*os.File{socket}
-	kill, err := proc.StartTethered(cmd)
+	c.forward(console.private(sameuser.Forbidden), Console, nil)
+	c.forward(device.private(sameuser.Forbidden), ADB, nil)
+	server, kill, err := c.serveADB(program, device.number)
 	if err != nil {
 		return server, err
 	}
@@ -78,12 +66,34 @@ func (c *Channel) bringEmulator(ctx context.Context) (server adb.Private, err er
 			wait()
 		}
 		kill()
-		_ = cmd.Wait()
 	})
 	if err != nil {
 		return server, api.Errorf(api.RemoteUnreachable, "the emulator did not come up on this machine: %v; check the network, and that %s runs", err, program)
 	}
 	return server, nil
+}
+
+// serveADB starts a server for the emulator on a port, and relays this user's clients to it.
+func (c *Channel) serveADB(program string, adbPort int) (server adb.Private, kill func(), err error) {
+	port, err := listen(0)
+	if err != nil {
+		return server, nil, err
+	}
+	dir, err := os.MkdirTemp("/tmp", "simlock-adb-") // TMPDIR may be too long for a socket.
+	socket := filepath.Join(dir, "socket")
+	c.serve(port.private(adb.Refusal), func(conn net.Conn) { adb.Relay(conn, socket) })
+	if err != nil {
+		return server, nil, err
+	}
+	server = adb.Private{ServerPort: port.number, ADBPort: adbPort}
+	cmd, err := server.Supervisor(program, socket)
+	if err != nil {
+		return server, nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	defer func() { _ = cmd.ExtraFiles[0].Close() }()
+	cmd.Env, cmd.Dir = adb.ServerEnv(proc.AllowedEnv()), "/"
+	cut, err := proc.StartTethered(cmd, dir)
+	return server, func() { cut(); _ = cmd.Wait() }, err
 }
 
 // listenPair takes an even port and the next, as an emulator does.

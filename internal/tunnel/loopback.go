@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
-	"time"
 
+	"github.com/simlock/simlock/internal/await"
 	"github.com/simlock/simlock/internal/sameuser"
 )
 
@@ -59,12 +59,12 @@ func dialLoopback(port int) (conn net.Conn, err error) {
 const envAllowOtherUsers = "SIMLOCK_ALLOW_OTHER_USERS"
 
 // private keeps the port to this OS user. It is for those that control a device, and so reach the files of its machine.
-func (p *loopback) private() *loopback {
+func (p *loopback) private(refusal sameuser.Refusal) *loopback {
 	if os.Getenv(envAllowOtherUsers) == "1" {
 		return p
 	}
 	for i, listener := range p.listeners {
-		p.listeners[i] = sameuser.Only(listener, "to let in every user of the machine, take the lease with "+envAllowOtherUsers+"=1")
+		p.listeners[i] = sameuser.Only(listener, refusal, "to let in every user of the machine, take the lease with "+envAllowOtherUsers+"=1")
 	}
 	return p
 }
@@ -72,21 +72,7 @@ func (p *loopback) private() *loopback {
 // serve handles each connection in the background, and then closes it.
 func (p *loopback) serve(handle func(net.Conn)) {
 	for _, listener := range p.listeners {
-		p.accepting.Go(func() {
-			for {
-				conn, err := listener.Accept()
-				if errors.Is(err, net.ErrClosed) {
-					return
-				} else if err != nil { // Most likely out of descriptors, which passes.
-					time.Sleep(100 * time.Millisecond)
-					continue
-				}
-				go func() {
-					defer func() { _ = conn.Close() }()
-					handle(conn)
-				}()
-			}
-		})
+		p.accepting.Go(func() { await.Connections(listener, handle) })
 	}
 }
 

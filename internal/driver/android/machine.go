@@ -16,6 +16,8 @@ import (
 // answerLimit is long enough for a guest that is busy booting.
 const answerLimit = 15 * time.Second
 
+const tempName = "tmp"
+
 // machine is one emulator and its adb server, whether they serve a device or build a template.
 type machine struct {
 	// dir holds the records, logs and temporary files.
@@ -41,7 +43,7 @@ func (m *machine) emulator() program { return program{m.dir, "emulator", m.Emula
 func (m *machine) server() program { return program{m.dir, "adb-server", m.Server} }
 
 // temp is where a read-only instance keeps its writes, which a killed one leaves behind.
-func (m *machine) temp() string { return filepath.Join(m.dir, "tmp") }
+func (m *machine) temp() string { return filepath.Join(m.dir, tempName) }
 
 func (m *machine) adb() adb.Server { return adb.Local(m.ServerPort) }
 

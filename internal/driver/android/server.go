@@ -14,7 +14,11 @@ import (
 	"github.com/simlock/simlock/internal/proc"
 )
 
-const revivalPause = 500 * time.Millisecond
+const (
+	revivalPause = 500 * time.Millisecond
+	// serverSocket is relative to the machine's folder, whose path may be too long for a socket.
+	serverSocket = tempName + "/adb.sock"
+)
 
 // listen takes the machine's server port if it has one that is free, or else the next in rotation.
 func (e *emulators) listen(m *machine) (net.Listener, error) {
@@ -41,7 +45,12 @@ func (e *emulators) serve(m *machine, listener net.Listener) (proc.Ref, error) {
 		return proc.Ref{}, err
 	}
 	defer func() { _ = socket.Close() }()
-	return m.server().start(m.private().Supervisor(e.sdk.adb), e.sdk.env, socket)
+	self, err := driver.OwnProgram()
+	if err != nil {
+		return proc.Ref{}, err
+	}
+	argv := m.private().Apart(self, e.sdk.adb, serverSocket, e.host.Config().Drivers.Android.AllowOtherUsers)
+	return m.server().start(argv, e.sdk.env, socket)
 }
 
 // keepServer keeps the supervisor running and the emulator announced to it, until ctx ends.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
 
+	"github.com/simlock/simlock/internal/adb"
 	"github.com/simlock/simlock/internal/driver"
 	"github.com/simlock/simlock/internal/driver/drivertest"
 	"github.com/simlock/simlock/internal/must"
@@ -22,6 +24,10 @@ var stock struct {
 }
 
 func TestMain(m *testing.M) {
+	// The driver starts its own program as the relay, which here is the test.
+	if args := os.Args[1:]; len(args) == 5 && args[0] == adb.Command {
+		log.Fatal(adb.Main(args[1], args[2], args[3], args[4]))
+	}
 	// These tests mostly wait, so run more of them at once than there are CPUs, unless told to run one.
 	flag.Parse()
 	if given := flag.Lookup("test.parallel").Value.(flag.Getter).Get().(int); given > 1 && given < 12 {

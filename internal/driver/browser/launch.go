@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"strconv"
 	"time"
 
@@ -50,7 +49,7 @@ func (b *browsers) start(ctx context.Context, d api.Device, port int) (api.Insta
 
 // launch hands the port over already bound, so no stranger can answer on it while the browser lives.
 func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) {
-	self, err := relayProgram()
+	self, err := driver.OwnProgram()
 	if err != nil {
 		return proc.Ref{}, err
 	}
@@ -71,17 +70,6 @@ func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) 
 		Env: b.host.Env.With("HOME="+f.dir, "TMPDIR="+f.temp),
 		Dir: f.dir, Log: f.log, Record: f.record,
 	}.Start()
-}
-
-// relayProgram is the daemon's own, or what is left of it after an upgrade that removed its folder.
-func relayProgram() (string, error) {
-	self, _ := os.Executable()
-	for _, program := range []string{self, fmt.Sprintf("/proc/%d/exe", os.Getpid()), "simlock"} {
-		if path, err := exec.LookPath(program); err == nil {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("the daemon's own program, %s, has gone; put simlock back, or run `simlock daemon stop` with another", self)
 }
 
 func arguments(executable string, spec api.Spec, profile string) []string {
