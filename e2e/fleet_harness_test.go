@@ -54,9 +54,9 @@ func (g *gateway) serve() { g.process = g.start("gateway", "serve").says("the ga
 
 func (g *gateway) kill() { g.process.signal(syscall.SIGKILL).wait() }
 
-func (g *gateway) token(role string) string {
-	g.Helper()
-	return parse[api.NewToken](g, g.ok("token", "create", "--role", role, "--json")).Secret
+func (h *host) token(role string) string {
+	h.Helper()
+	return parse[api.NewToken](h, h.ok("token", "create", "--role", role, "--json")).Secret
 }
 
 // part cuts the gateway off from the others, but not from workers or callers.

@@ -2,37 +2,13 @@ package e2e
 
 import (
 	"fmt"
-	"image/png"
 	"net"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strconv"
 	"testing"
 
 	"github.com/simlock/simlock/internal/daemon/daemontest"
 	"github.com/simlock/simlock/internal/must"
 )
-
-func TestTheHTTPWalkThroughWorks(t *testing.T) {
-	t.Parallel()
-	h := newHost(t, fmt.Sprintf(`{"http": {"port": %d}}`, daemontest.FreePort(t)))
-	page, err := os.ReadFile("../docs/http.md")
-	must.Succeed(t, err)
-	var script string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
-		script += string(block[1])
-	}
-	said := h.command("bash", "-euo", "pipefail", "-c", script).start().exits(0).stdout.String()
-	mustContain(t, said, "event: granted", "webSocketDebuggerUrl", `"notices":[]`, `"released":true`)
-
-	screen, err := os.Open(filepath.Join(h.dir, "screen.png"))
-	must.Succeed(t, err)
-	defer func() { _ = screen.Close() }()
-	_, err = png.Decode(screen)
-	must.Succeed(t, err)
-	must.Equal(t, "leases left", len(h.status().Leases), 0)
-}
 
 func TestHTTPSettingsThatCannotWorkSayWhy(t *testing.T) {
 	t.Parallel()

@@ -16,9 +16,11 @@ import (
 
 const demoBundleID = "com.example.demo"
 
-func (m *mobileHost) demoApp() string {
-	return filepath.Dir(m.write("Demo.app/Info.plist",
-		`<plist version="1.0"><dict><key>CFBundleIdentifier</key><string>`+demoBundleID+`</string></dict></plist>`))
+func (m *mobileHost) demoApp() string { return m.writeApp("Demo.app", demoBundleID) }
+
+func (h *host) writeApp(name, bundleID string) string {
+	return filepath.Dir(h.write(name+"/Info.plist",
+		`<plist version="1.0"><dict><key>CFBundleIdentifier</key><string>`+bundleID+`</string></dict></plist>`))
 }
 
 func TestIOSShimsShowAndTouchOnlyTheLeasedSimulator(t *testing.T) {

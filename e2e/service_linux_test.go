@@ -11,25 +11,6 @@ import (
 	"github.com/simlock/simlock/internal/must"
 )
 
-// standInSystemctl starts the unit as systemd would, from its file alone, and stops only its main process.
-const standInSystemctl = `cd "$HOME"
-echo "$*" >>systemctl.log
-[ ! -e no-bus ] && [ -n "$XDG_RUNTIME_DIR" ] || { echo "Failed to connect to bus" >&2; exit 1; }
-case "$2" in
-enable) echo "$3" >unit.path; ! flock -n "$SIMLOCK_HOME/launch.lock" echo "a command could start a rival now" ;;
-start | restart)
-	[ -e main.pid ] && grep -qs . "/proc/$(cat main.pid)/cmdline" && exit 0
-	unit=$(cat unit.path)
-	eval "exec env -i $(sed -n 's/^Environment=//p' "$unit" | tr '\n' ' ') $(sed -n 's/^ExecStart=//p' "$unit")" >/dev/null 2>&1 &
-	echo $! >main.pid ;;
-stop) [ -e main.pid ] && kill "$(cat main.pid)" && rm main.pid ;;
-esac`
-
-func newSystemdHost(t *testing.T) *host {
-	h := newBrowserHost(t, 1)
-	return h.with("PATH=" + filepath.Dir(h.writeScript("bin/systemctl", standInSystemctl)) + ":" + h.getenv("PATH"))
-}
-
 func (h *host) systemdUnits() []string {
 	units, _ := filepath.Glob(filepath.Join(h.dir, ".config/systemd/user/*"))
 	return units
@@ -45,7 +26,7 @@ func (h *host) mustBeServedByTheService() {
 
 func TestTheServiceTakesOverAndGoesWithoutTouchingALease(t *testing.T) {
 	t.Parallel()
-	h := newSystemdHost(t).with("NPM_TOKEN=tainted")
+	h := newBrowserHost(t, 1).withSystemd().with("NPM_TOKEN=tainted")
 	grant := h.lease("browser")
 	browser := browserAt(grant.Device.Address)
 
@@ -73,7 +54,7 @@ func TestTheServiceTakesOverAndGoesWithoutTouchingALease(t *testing.T) {
 
 func TestACommandStartsTheServiceAndNoRival(t *testing.T) {
 	t.Parallel()
-	h := newSystemdHost(t)
+	h := newBrowserHost(t, 1).withSystemd()
 	h.with("XDG_CONFIG_HOME="+filepath.Join(h.dir, "elsewhere")).ok("daemon", "install")
 	h.ok("daemon", "stop")
 	h.ok("daemon", "start")
@@ -90,7 +71,7 @@ func TestACommandStartsTheServiceAndNoRival(t *testing.T) {
 
 func TestAServiceThatCannotBeInstalledChangesNothing(t *testing.T) {
 	t.Parallel()
-	h := newSystemdHost(t)
+	h := newBrowserHost(t, 1).withSystemd()
 	h.ok("daemon", "start")
 	daemon := h.status().PID
 	noBus := h.write("no-bus", "")
@@ -110,7 +91,7 @@ func TestAServiceThatCannotBeInstalledChangesNothing(t *testing.T) {
 
 func TestAGatewayIsNotStoppedForAServiceThatCouldNotListen(t *testing.T) {
 	t.Parallel()
-	h := newSystemdHost(t)
+	h := newBrowserHost(t, 1).withSystemd()
 	h.ok("config", "set", "http.port", fmt.Sprint(daemontest.FreePort(t)))
 	must.Succeed(t, os.Mkdir(filepath.Join(h.dir, "home/gateway"), 0o700))
 	h.ok("daemon", "install")
