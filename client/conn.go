@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/tunnel"
 	"github.com/simlock/simlock/internal/version"
 )
 
@@ -122,7 +123,7 @@ func CallWithProgress[In, Out any](ctx context.Context, c *Conn, op api.Op[In, O
 		return out, c.Mismatch
 	}
 	if c.Far() && op.Name == api.OpPassthrough.Name {
-		return out, api.Errorf(api.PassthroughRefused, "the device is on another machine, and its command line would reach another one here; use client.Bring, or a Channel's Simctl")
+		return out, tunnel.NoPassthrough()
 	}
 	if ctx.Err() != nil {
 		return out, context.Cause(ctx)
@@ -163,7 +164,7 @@ func CallWithProgress[In, Out any](ctx context.Context, c *Conn, op api.Op[In, O
 		return out, api.Errorf(api.BadFrame, "the daemon's answer to %s is unreadable (%v); upgrade Simlock and run `simlock daemon stop`", op.Name, err)
 	}
 	if c.Far() {
-		dropAddresses(&out)
+		tunnel.DropAddresses(&out)
 	}
 	return out, nil
 }

@@ -90,7 +90,6 @@ func (g *Gateway) handleOperations() {
 	service.Handle(s, api.OpNotices, g.notices)
 	service.Handle(s, api.OpLeaseGet, g.getLease)
 	service.Handle(s, api.OpScreenshot, g.screenshot)
-	service.Handle(s, api.OpPassthrough, g.passthrough)
 	service.Handle(s, api.OpBaselineSave, g.saveBaseline)
 
 	service.Handle(s, api.OpStatus, g.status)

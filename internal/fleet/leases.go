@@ -51,10 +51,6 @@ func (g *Gateway) getLease(ctx context.Context, call service.Call, in api.LeaseC
 	return onLease(ctx, g, call.Caller, in, api.OpLeaseGet, in)
 }
 
-func (g *Gateway) passthrough(ctx context.Context, call service.Call, in api.PassthroughInput) (api.Command, error) {
-	return onLease(ctx, g, call.Caller, in.LeaseChoice, api.OpPassthrough, in)
-}
-
 func (g *Gateway) saveBaseline(ctx context.Context, call service.Call, in api.BaselineInput) (api.Baseline, error) {
 	w, err := g.choose(ctx, call.Caller, in.Lease)
 	if err != nil {

@@ -3,7 +3,9 @@ package httpapi
 import (
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/netip"
 	"path"
 	"strings"
 
@@ -75,6 +77,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer session.Close()
+	session.Far = fromAfar(r)
 	// The mux would redirect an untidy path, and run a GET for a HEAD, which would take a lease's notices.
 	if r.Method == http.MethodHead || path.Clean(r.URL.Path) != r.URL.Path {
 		h.noRoute(w, r)
@@ -83,6 +86,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.WithContext(context.WithValue(ctx, sessionKey{}, session))
 	r.Header.Del("Content-Type") // Every body is JSON, whatever `curl -d` calls it.
 	h.mux.ServeHTTP(w, r)
+}
+
+// fromAfar reports whether a request came from another machine, as far as its connection or a proxy tells.
+func fromAfar(r *http.Request) bool {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	own := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).AddrPort().Addr().Unmap()
+	return !peer.Addr().IsLoopback() && peer.Addr() != own || r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
 }
 
 func (h *handler) noRoute(w http.ResponseWriter, r *http.Request) {

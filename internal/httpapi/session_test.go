@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,9 +27,13 @@ type webSession struct {
 	ws *websocket.Conn
 }
 
-func (u user) upgrade() webSession {
+func (u user) upgrade(header ...string) webSession {
 	u.Helper()
-	ws, _, err := websocket.Dial(u.Context(), "ws://"+u.address()+api.SessionPath, &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {u.authorization}}})
+	headers := http.Header{"Authorization": {u.authorization}}
+	for pair := range slices.Chunk(header, 2) {
+		headers.Set(pair[0], pair[1])
+	}
+	ws, _, err := websocket.Dial(u.Context(), "ws://"+u.address()+api.SessionPath, &websocket.DialOptions{HTTPHeader: headers})
 	must.Succeed(u, err)
 	u.Cleanup(func() { _ = ws.CloseNow() })
 	return webSession{u, ws}

@@ -22,8 +22,8 @@ type leaseView struct {
 	TTLMs       api.Millis        `json:"ttlMs"`
 	DataPlane   any               `json:"dataPlane" doc:"Always null."`
 	Slim        bool              `json:"slim"`
-	Address     string            `json:"address,omitempty" doc:"A UDID, an adb serial or a DevTools URL, on the daemon's host. Hidden from a viewer."`
-	Environment map[string]string `json:"environment" doc:"Points tools on the daemon's host at this device. Empty for a viewer."`
+	Address     string            `json:"address,omitempty" doc:"A UDID, an adb serial or a DevTools URL, on the daemon's host. Hidden from a viewer, and but for a UDID from another machine and through a gateway."`
+	Environment map[string]string `json:"environment" doc:"Points tools on the daemon's host at this device. Empty for a viewer, and without addresses where those are hidden."`
 	Worker      api.WorkerRef     `json:"worker,omitzero" required:"false" doc:"The device's machine, when asked through a gateway."`
 	Name        string            `json:"name,omitempty"`
 	Label       string            `json:"label,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"github.com/simlock/simlock/internal/pool"
 	"github.com/simlock/simlock/internal/schema"
 	"github.com/simlock/simlock/internal/store"
+	"github.com/simlock/simlock/internal/tunnel"
 )
 
 // Backend is what differs between a Host and a gateway, besides the operations that each handles.
@@ -103,7 +104,11 @@ func Handle[In, Out any](s *Service, op api.Op[In, Out], handler func(context.Co
 		if op.Role == api.Admin && !call.Admin && !call.Viewer {
 			return nil, needsAdmin(op.Name)
 		}
-		return handler(ctx, call, in)
+		out, err := handler(ctx, call, in)
+		if call.far() {
+			tunnel.DropAddresses(&out)
+		}
+		return out, err
 	}
 }
 
@@ -125,6 +130,8 @@ func (c Call) Do(ctx context.Context, name string, payload json.RawMessage) (any
 		return nil, c.mismatch
 	case s.stopping.Load():
 		return nil, pool.Stopping()
+	case name == api.OpPassthrough.Name && c.far():
+		return nil, tunnel.NoPassthrough()
 	case s.operations[name] == nil:
 		return nil, api.Errorf(api.UnknownRequest, "there is no operation %.64q; docs/protocol.md lists them", name)
 	}

@@ -31,6 +31,8 @@ type Session struct {
 	pool.Caller
 	// Extensions says that the peer can read values that protocol 4 lacks.
 	Extensions bool
+	// Far says that the peer is on another machine.
+	Far bool
 
 	service  *Service
 	peer     Peer
@@ -56,7 +58,7 @@ func (s *Service) Open(peer Peer, payload json.RawMessage) (*Session, api.Welcom
 // Only this session hears of a revocation, so it must outlast the new one.
 func (s *Session) Open(peer Peer, payload json.RawMessage) (*Session, api.Welcome, error) {
 	return s.service.open(peer, payload, func(session *Session, _ string) error {
-		session.Caller, session.token = s.Caller, s.token
+		session.Caller, session.token, session.Far = s.Caller, s.token, s.Far
 		return nil
 	})
 }
@@ -156,7 +158,13 @@ func (s *Session) Close() {
 	delete(s.service.sessions, s)
 }
 
+// far reports whether a device's addresses could, for the peer, be those of somebody else's device.
+func (s *Session) far() bool { return s.Far || s.service.Gateway }
+
 func (s *Session) hear(push pool.Push) {
+	if s.far() {
+		push.Address = ""
+	}
 	s.mu.Lock()
 	own := push.Kind == api.PushLeaseLost && s.releasing[push.LeaseID] && (push.Reason == api.ReasonExplicit || push.Reason == api.ReasonKilled)
 	s.mu.Unlock()

@@ -20,22 +20,6 @@ const firstSparePort, endOfSparePorts = api.LastLeasePort + 1, 32768
 // browserVariables hold a browser's address.
 var browserVariables = []string{"SIMLOCK_CDP_URL", "PLAYWRIGHT_MCP_CDP_ENDPOINT"}
 
-// Unreached is a grant without what only its device's machine could use. Its variables are made here,
-// since one of another machine's choosing, such as BASH_ENV, would run that machine's code on this one.
-func Unreached(g api.Granted) api.Granted {
-	platform := g.Device.Spec.Platform
-	g.Environment, g.Shell = map[string]string{api.EnvLeaseID: g.Lease.ID, api.EnvPlatform: platform}, api.ShellFor(platform)
-	switch platform {
-	case api.IOS: // A UDID means the same anywhere.
-		g.Environment[api.EnvDeviceAddress], g.Environment["SIMLOCK_DEVICE_UDID"] = g.Device.Address, g.Device.DriverDeviceID
-		return g
-	case api.Android:
-		g.Environment["ANDROID_SERIAL"] = "simlock-no-tunnel" // Or adb would act on a device of the user's.
-	}
-	g.Device.Address, g.Lease.Address = "", ""
-	return g
-}
-
 // Bring opens the ports that lead to a device, and returns its grant as if the device were on this machine.
 // They stay until the channel is closed, and ctx bounds only the wait.
 func (c *Channel) Bring(ctx context.Context, far api.Granted) (api.Granted, error) {
