@@ -92,6 +92,7 @@ func (t *Tally) survey(workers []api.Worker) {
 func (t *Tally) surveyPart(p *part, b *block) {
 	t.giveWay()
 	b.load(p.Digest)
+	t.names[byRequester].expect(&p.texts[textRequester])
 	for i, kind := range b.kinds {
 		if b.at[i] < t.from {
 			continue

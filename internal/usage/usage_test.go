@@ -3,6 +3,7 @@ package usage
 import (
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -102,6 +103,23 @@ func TestEachGroupsPercentilesAreThoseOfItsOwnSortedDurations(t *testing.T) {
 			equal(t, row.Name, row.Wait, api.Spread{Count: len(sorted), P50: at(50), P95: at(95), P99: at(99), Max: at(100)})
 		}
 	})
+}
+
+func TestEachOfManyRequestersIsCountedOnce(t *testing.T) {
+	const requesters = 5000
+	tally := NewTally(0, requesters*minute, "a")
+	for round := range 2 {
+		entries := make([]Entry, requesters)
+		for i := range entries {
+			entries[i] = Entry{At: requesters * minute, Name: Released, Requester: strconv.Itoa(i), Took: int64(i + round)}
+		}
+		for part := range slices.Chunk(entries, 1000) {
+			tally.Add(DigestOf(part))
+		}
+	}
+	out := tally.Usage(nil, 1)
+	equal(t, "the leader, its time and the others", []any{out.Requesters[0].Name, out.Requesters[0].HeldMs, out.MoreRequesters},
+		[]any{strconv.Itoa(requesters - 1), api.Millis(2*requesters - 1), requesters - 1})
 }
 
 func TestADigestGivesBackItsEntriesAndDamageIsNoticed(t *testing.T) {
