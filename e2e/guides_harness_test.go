@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	fenced = regexp.MustCompile("(?ms)^ *```\\w*\n(.*?)^ *```$")
+	fenced = regexp.MustCompile("(?ms)^ *```[^\n]*\n(.*?)^ *```$")
 	// placeholder is what a reader has to fill in. No test may dial or listen there.
 	placeholder = regexp.MustCompile(`\w+\.example:\d+|0\.0\.0\.0|slk_…|/etc/\S+`)
 )

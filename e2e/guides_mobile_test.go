@@ -71,5 +71,6 @@ func walkSpares(p *page) {
 	p.run(h, "warm set", `"wanted":2`, `{"kinds":[]}`)
 	p.fill("remove signed-in", "remove signed-in --yes")
 	p.run(h, "--prepare", "found the app signed in")
+	h.configure("drivers.browser.executable", standInChrome(p))
 	p.run(h, "--count", "found 3 browsers", "found both devices")
 }

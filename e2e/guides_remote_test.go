@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -139,13 +137,12 @@ func TestHold(t *testing.T) {
 
 func walkGo(p *page) {
 	mac := newBrowserHost(p.T, 2).serveRemotely()
+	mac.configure("drivers.browser.executable", standInChrome(p))
 	// Both ends of the reverse tunnel are on this machine, so they need different ports.
 	p.fill("https://mac.example:4700", mac.url, "3000, 3000", fmt.Sprint(daemontest.FreePort(p), ", ", daemontest.FreePort(p)))
 	source := mac.write("guide_test.go", p.complete(fmt.Sprintf(goGuide,
 		p.take("simlocktest.Lease"), p.take("client.Local"), p.take("client.Call"), p.take("client.Remote"), p.take("client.Bring"))))
 	program := filepath.Join(mac.dir, "guide")
-	build := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-w", "-o", program, source)
-	build.Stderr = os.Stderr
-	must.Succeed(p, build.Run())
+	mustBuild(p, "test", "-c", "-vet=off", "-ldflags=-w", "-o", program, source)
 	mac.with("TOKEN="+mac.token.Secret).command(program).start().exits(0, "leased http://127.0.0.1:", "leases 1", "brought http://127.0.0.1:")
 }

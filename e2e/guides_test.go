@@ -91,9 +91,10 @@ func walkReadme(p *page) {
 	p.run(h, "simlock run", "gradlew connectedCheck: found", "the page is 412 wide", "Queue depth: 0", "#link=", ".claude.json")
 }
 
+// walkBrowser leaves the running to the README's walk: the block is a project's test.js, and its comment a line of the README.
 func walkBrowser(p *page) {
-	command, _, _ := strings.Cut(p.take("connectOverCDP"), "\n") // The block itself is the project's test.js.
-	p.shell(newBrowserHost(p.T, 1).inProject(), strings.TrimPrefix(command, "// "), "the page is 412 wide")
+	command, _, _ := strings.Cut(p.take("connectOverCDP"), "\n")
+	mustContain(p, readPage(p.T, "README.md").take("simlock run"), strings.TrimPrefix(command, "// "))
 }
 
 func walkCLI(p *page) {

@@ -56,6 +56,13 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+func mustBuild(t testing.TB, goArgs ...string) {
+	t.Helper()
+	if output, err := exec.Command("go", goArgs...).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+}
+
 // host is one user's machine: a home, a working folder and an environment.
 type host struct {
 	*testing.T

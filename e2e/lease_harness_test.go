@@ -234,6 +234,14 @@ func playwrightScript(t testing.TB, name string) string {
 	return path
 }
 
+// standInChrome builds a browser that costs next to nothing, and shows no page.
+func standInChrome(t testing.TB) string {
+	t.Helper()
+	chrome := filepath.Join(t.TempDir(), "chrome")
+	mustBuild(t, "build", "-o", chrome, "./standin/chrome")
+	return chrome
+}
+
 func installedChrome(t testing.TB) string {
 	t.Helper()
 	for _, name := range []string{

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,10 +42,7 @@ type storm struct {
 
 func TestEveryAcknowledgementOutlivesAStormOfKills(t *testing.T) {
 	t.Parallel()
-	chrome, port := filepath.Join(t.TempDir(), "chrome"), daemontest.FreePort(t)
-	if output, err := exec.Command("go", "build", "-o", chrome, "./standin/chrome").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	chrome, port := standInChrome(t), daemontest.FreePort(t)
 	s := &storm{url: fmt.Sprint("http://127.0.0.1:", port), promised: map[string]bool{}, browsers: map[string]bool{}, counts: map[string]int{}}
 	s.host = newBrowserHost(t, 24, `"warmPool": {"enabled": true}`, fmt.Sprintf(`"http": {"enabled": true, "port": %d}, "drivers": {"browser": {"executable": %q}}`, port, chrome))
 	veteran := s.lease("browser", "--ttl", "4h")

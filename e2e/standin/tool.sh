@@ -9,6 +9,7 @@ found() { echo "$call: found $*"; }
 
 # The server that adb's variables name has that emulator online, and no other.
 only_emulator() {
+	: "${ANDROID_ADB_SERVER_PORT:?}" # Or adb would ask the server of whoever runs the tests.
 	[ "$(adb -H 127.0.0.1 devices | sed 1d)" = "$(printf '%s\tdevice' "$1")" ] || fail "adb does not list $1 alone"
 }
 
