@@ -62,7 +62,7 @@ func TestABrowserIsForItsOwnOSUser(t *testing.T) {
 			t.Parallel()
 			mac := newBrowserHost(t, 1).serveRemotely()
 			if allowed == "1" {
-				mac.configure("drivers.browser.allowOtherUsers", "true")
+				mac.configure("drivers.allowOtherUsers", "true")
 				mac.ok("daemon", "stop")
 				mac.ok("daemon", "start")
 			}
@@ -96,7 +96,7 @@ func TestAnADBServerIsForItsOwnOSUser(t *testing.T) {
 			t.Parallel()
 			m, env := newMobileHost(t), "SIMLOCK_ALLOW_OTHER_USERS=0"
 			if allowed {
-				m.configure("drivers.android.allowOtherUsers", "true")
+				m.configure("drivers.allowOtherUsers", "true")
 				env = "SIMLOCK_ALLOW_OTHER_USERS=1"
 			}
 			caller := m.serveRemotely().caller(env)
@@ -110,6 +110,30 @@ func TestAnADBServerIsForItsOwnOSUser(t *testing.T) {
 				})
 				shell.end()
 			}
+		})
+	}
+}
+
+// The caller has a network of its own, as on another machine.
+func TestACallersServerOnSimlockPortIsForTheDaemonsOSUser(t *testing.T) {
+	t.Parallel()
+	for _, allowed := range []bool{false, true} {
+		t.Run(fmt.Sprint("others allowed: ", allowed), func(t *testing.T) {
+			t.Parallel()
+			g, worker := startGateways(t, 1)[0], newBrowserHost(t, 1)
+			worker.configure("drivers.allowOtherUsers", fmt.Sprint(allowed))
+			worker.join(g, "linux", urlsOf(g))
+			const serve = `require("http").createServer((request, response) => { console.log(request.url); response.end() })
+				.listen(process.env.SIMLOCK_PORT, () => console.log(process.env.SIMLOCK_PORT, "listens"))`
+			run := g.command("unshare", "-rn", "sh", "-ec", `ip link set lo up; exec simlock run --platform browser -- node -e "$0"`, serve).start().says("listens")
+			port := strings.Fields(run.stdout.String())[0]
+			worker.intrude(port, "GET /intruder HTTP/1.0\r\n\r\n")
+			worker.command("curl", "-fsS", "127.0.0.1:"+port+"/device").start().exits(0)
+			if run.says("/device"); allowed {
+				run.says("/intruder")
+			}
+			run.signal(syscall.SIGTERM).wait()
+			must.Equal(t, "the intruder was served", strings.Contains(run.stdout.String(), "/intruder"), allowed)
 		})
 	}
 }

@@ -40,7 +40,7 @@ func Main(program, socket, adbPort, audience string) error {
 		return err
 	}
 	if audience != anyUser {
-		listener = sameuser.Only(listener, Refusal, "to let in every user of the machine, set drivers.android.allowOtherUsers")
+		listener = sameuser.Only(listener, Refusal, sameuser.DaemonRemedy)
 	}
 	go await.Connections(listener, func(conn net.Conn) { Relay(conn, socket) })
 	supervisor.Stdout, supervisor.Stderr = os.Stdout, os.Stderr

@@ -13,7 +13,6 @@ type Android struct {
 
 // AndroidDriver holds the drivers.android.* keys.
 type AndroidDriver struct {
-	DeviceRoot      string `json:"deviceRoot,omitempty" doc:"Absolute path of the folder for templates and AVDs. Default: devices/android in the home."`
-	ADBServerPort   int    `json:"adbServerPort" default:"5038" doc:"First of the 128 ports for the emulators' own adb servers."`
-	AllowOtherUsers bool   `json:"allowOtherUsers" default:"false" doc:"Lets every OS user of the machine use an emulator's adb server, and so reach the sockets of the daemon's user."`
+	DeviceRoot    string `json:"deviceRoot,omitempty" doc:"Absolute path of the folder for templates and AVDs. Default: devices/android in the home."`
+	ADBServerPort int    `json:"adbServerPort" default:"5038" doc:"First of the 128 ports for the emulators' own adb servers."`
 }

@@ -82,9 +82,9 @@ type Config struct {
 		IOS     IOSDriver     `json:"ios"`
 		Android AndroidDriver `json:"android"`
 		Browser struct {
-			DeviceRoot      string `json:"deviceRoot,omitempty" doc:"Absolute path of the folder for profiles. Default: devices/browser in the home."`
-			Executable      string `json:"executable,omitempty" doc:"Absolute path of Chrome or Chromium. Default: found on PATH or in Applications."`
-			AllowOtherUsers bool   `json:"allowOtherUsers" default:"false" doc:"Lets every OS user of the machine connect to a browser, and so read the files of the daemon's user."`
+			DeviceRoot string `json:"deviceRoot,omitempty" doc:"Absolute path of the folder for profiles. Default: devices/browser in the home."`
+			Executable string `json:"executable,omitempty" doc:"Absolute path of Chrome or Chromium. Default: found on PATH or in Applications."`
 		} `json:"browser"`
+		AllowOtherUsers bool `json:"allowOtherUsers" default:"false" doc:"Lets every OS user of the machine reach browsers, adb servers and remote callers' SIMLOCK_PORT, and so the files of the daemon's user."`
 	} `json:"drivers"`
 }

@@ -47,7 +47,7 @@ func Main(audience string) error {
 		return err
 	}
 	if audience != anyUser {
-		listener = sameuser.Only(listener, sameuser.Forbidden, "to let in every user of the machine, set drivers.browser.allowOtherUsers")
+		listener = sameuser.Only(listener, sameuser.Forbidden, sameuser.DaemonRemedy)
 	}
 	return serve(listener, os.NewFile(5, "from the browser"), os.NewFile(6, "to the browser"))
 }

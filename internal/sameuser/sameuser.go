@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// DaemonRemedy is for the ports on the machine of a device.
+const DaemonRemedy = "to let in every user of the machine, set drivers.allowOtherUsers"
+
 // Only wraps a TCP listener so that it accepts this user's connections alone. Another's gets a refusal that ends with remedy.
 // So does one that was closed before it was accepted, since nobody owns that.
 func Only(listener net.Listener, refusal Refusal, remedy string) net.Listener {

@@ -24,6 +24,7 @@ type Host struct {
 // NewHost makes the service of this machine's own devices.
 func NewHost(parts Parts, e *engine.Engine, drivers *driver.Set) *Host {
 	s := &Host{Engine: e, Drivers: drivers}
+	s.tunnels.AllowOtherUsers = parts.Config.Get().Drivers.AllowOtherUsers
 	parts.Backend = s
 	s.Service = New(parts)
 	Handle(s.Service, api.OpCatalog, s.catalog)

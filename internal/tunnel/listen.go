@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"net"
+
+	"github.com/simlock/simlock/internal/sameuser"
 )
 
 // maxListeners is for each lease.
@@ -43,6 +45,10 @@ func (s *Server) listen(st *stream, leaseID string, device Device, h header) err
 		return Refusal("port %d is not free on the device's machine, whose network the device shares (%v); choose another, such as $SIMLOCK_PORT", h.Port, err)
 	}
 	defer port.close()
+	// Nobody asked for this one. Those that were asked for stay open, since a guard drops a client that writes and leaves at once.
+	if h.Host && !s.AllowOtherUsers {
+		port.guard(sameuser.Forbidden, sameuser.DaemonRemedy)
+	}
 	port.serve(func(conn net.Conn) {
 		if incoming, err := st.session.open(st.ctx, header{Op: opIncoming, Key: h.Key}); err == nil {
 			incoming.join(conn)

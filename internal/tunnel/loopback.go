@@ -58,15 +58,18 @@ func dialLoopback(port int) (conn net.Conn, err error) {
 // envAllowOtherUsers, set to 1, undoes private.
 const envAllowOtherUsers = "SIMLOCK_ALLOW_OTHER_USERS"
 
-// private keeps the port to this OS user. It is for those that control a device, and so reach the files of its machine.
+// private keeps a port of the caller's to this OS user. It is for those that control a device, and so reach the files of its machine.
 func (p *loopback) private(refusal sameuser.Refusal) *loopback {
-	if os.Getenv(envAllowOtherUsers) == "1" {
-		return p
-	}
-	for i, listener := range p.listeners {
-		p.listeners[i] = sameuser.Only(listener, refusal, "to let in every user of the machine, take the lease with "+envAllowOtherUsers+"=1")
+	if os.Getenv(envAllowOtherUsers) != "1" {
+		p.guard(refusal, "to let in every user of the machine, take the lease with "+envAllowOtherUsers+"=1")
 	}
 	return p
+}
+
+func (p *loopback) guard(refusal sameuser.Refusal, remedy string) {
+	for i, listener := range p.listeners {
+		p.listeners[i] = sameuser.Only(listener, refusal, remedy)
+	}
 }
 
 // serve handles each connection in the background, and then closes it.

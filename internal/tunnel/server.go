@@ -27,6 +27,9 @@ type Reverser func(ctx context.Context, devicePort, hostPort int, ready func()) 
 
 // Server is the device's end of every channel. Its zero value works.
 type Server struct {
+	// AllowOtherUsers lets them reach a caller's SIMLOCK_PORT.
+	AllowOtherUsers bool
+
 	mu        sync.Mutex
 	listeners map[listenerID]*listener
 	uploaded  map[string]int64 // by lease

@@ -49,7 +49,7 @@ func (e *emulators) serve(m *machine, listener net.Listener) (proc.Ref, error) {
 	if err != nil {
 		return proc.Ref{}, err
 	}
-	argv := m.private().Apart(self, e.sdk.adb, serverSocket, e.host.Config().Drivers.Android.AllowOtherUsers)
+	argv := m.private().Apart(self, e.sdk.adb, serverSocket, e.host.Config().Drivers.AllowOtherUsers)
 	return m.server().start(argv, e.sdk.env, socket)
 }
 

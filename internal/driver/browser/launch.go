@@ -57,7 +57,7 @@ func (b *browsers) launch(f files, chrome []string, port int) (proc.Ref, error) 
 	if err != nil {
 		return proc.Ref{}, fmt.Errorf("another program took port %d: %w", port, err)
 	}
-	argv, inherited, err := devtools.Beside(self, chrome, listener, b.host.Config().Drivers.Browser.AllowOtherUsers)
+	argv, inherited, err := devtools.Beside(self, chrome, listener, b.host.Config().Drivers.AllowOtherUsers)
 	for _, file := range inherited {
 		defer func() { _ = file.Close() }()
 	}
