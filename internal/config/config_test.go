@@ -48,7 +48,7 @@ func TestABadValueNamesItsKey(t *testing.T) {
 		"{\n\"lease\": {},\n\"lease\": {\"maxTtlMs\": 3600000}}": "line 3",
 		`[]`: "must be a JSON object",
 	} {
-		if _, _, err := Parse([]byte(text), mac); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := Open(file(t, text), mac); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: got %v, want %s", text, err, says)
 		}
 	}

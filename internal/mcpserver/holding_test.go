@@ -1,11 +1,13 @@
 package mcpserver
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/client"
 	"github.com/simlock/simlock/internal/daemon/daemontest"
 	"github.com/simlock/simlock/internal/must"
 )
@@ -29,7 +31,7 @@ func TestALeaseIsKeptAcrossARestartByATimerThatNeverLaunches(t *testing.T) {
 	r.eventually("it renews", func() bool { return r.renews.Load() > renews })
 	must.Equal(r, "dials that may launch", r.mayLaunch.Load(), mayLaunch)
 
-	must.Equal(r, "the lease held", succeeded[leaseStatus](r, r.call("lease_status", "{}")).ID, lease.ID)
+	r.stillHolds(lease)
 	r.daemon.Stop()
 	r.eventually("it has noticed", func() bool { return r.open.Load() == 0 })
 	receive(r, r.call("lease_status", "{}"))
@@ -48,6 +50,11 @@ func TestPushesAreRelayedOnceAndFromANewConnectionToo(t *testing.T) {
 	renews := r.renews.Load()
 	r.daemon.Restart()
 	r.eventually("it renews", func() bool { return r.renews.Load() > renews })
+	r.stillHolds(first) // A read waits for the replay.
+	// The end of a lease is also found in the event log, so only a crash shows that pushes come.
+	r.daemon.IOS.Crash(first.DeviceID)
+	r.heard("warning", first, "crashed")
+	r.heard("info", first, "")
 	asAdmin(r, api.OpReleaseAll, api.None{})
 	r.heard("warning", first, api.ReasonKilled)
 	r.heardNoMore()
@@ -102,6 +109,7 @@ func TestRenewingResumesAfterAReleaseThatFailsForNow(t *testing.T) {
 	r.eventually("the first renew is sent", func() bool { return r.renews.Load() == 1 })
 	r.onRelease.Store(new(func() *api.Error { renews <- r.renews.Load(); return api.Errorf(api.StorageFailed, "the disk is full") }))
 	r.failed(r.call("release_simulator", byID(lease)), api.StorageFailed, "the disk is full")
+	r.stillHolds(lease)
 	before := receive(r, renews)
 	r.eventually("it renews", func() bool { return r.renews.Load() > before })
 	succeeded[released](r, r.call("release_simulator", byID(lease)))
@@ -167,9 +175,22 @@ func TestAGrantThatLandsDuringShutdownIsReleased(t *testing.T) {
 	waiting := r.call("lease_simulator", anyIOS)
 	receive(r, granted)
 	r.signal()
+	r.eventually("it tries to cancel", func() bool { return r.cancels.Load() > 0 })
 	close(land)
 	r.failed(waiting, api.SessionClosed, "")
 	receive(r, r.exited)
+	must.Equal(r, "leases", len(r.standing()), 0)
+}
+
+// Shutdown can begin between a grant's arrival and its keeping, which no client can time.
+func TestAGrantThatIsYetToBeKeptAtShutdownIsReleased(t *testing.T) {
+	r := newRig(t, startDaemon(t))
+	holder, err := client.Hold(t.Context(), client.HoldOptions{Dial: r.Dial, Request: api.LeaseRequest{Want: api.Want{Platform: api.IOS}}})
+	r.check(err)
+	ctx, shutDown := context.WithCancel(t.Context())
+	shutDown()
+	p := &place{session: &session{ctx: ctx}}
+	must.Equal(r, "the answer", api.CodeOf(p.keep(holder, nil)), api.SessionClosed)
 	must.Equal(r, "leases", len(r.standing()), 0)
 }
 

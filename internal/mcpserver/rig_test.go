@@ -44,7 +44,7 @@ type rig struct {
 	progress chan *mcp.ProgressNotificationParams
 
 	// mayLaunch counts the dials that could have started a daemon, and open the live connections.
-	mayLaunch, dials, open, renews, releases atomic.Int32
+	mayLaunch, dials, open, renews, releases, cancels atomic.Int32
 	// onRelease can delay a release, or refuse it in the daemon's place.
 	onRelease atomic.Pointer[func() *api.Error]
 	// onGrant delays a grant on its way to the server.
@@ -114,6 +114,8 @@ func (r *rig) Dial(ctx context.Context) (*client.Conn, error) {
 		switch frame.Type {
 		case api.OpRenew.Name:
 			r.renews.Add(1)
+		case api.OpCancel.Name:
+			r.cancels.Add(1)
 		case api.OpRelease.Name:
 			r.releases.Add(1)
 			if hook := r.onRelease.Swap(nil); hook != nil {
@@ -244,6 +246,12 @@ func asAdmin[In, Out any](r *rig, op api.Op[In, Out], in In) Out {
 }
 
 func (r *rig) standing() []api.Lease { return asAdmin(r, api.OpLeases, api.None{}).Leases }
+
+func (r *rig) stillHolds(lease api.Lease) {
+	r.Helper()
+	status := succeeded[leaseStatus](r, r.call("lease_status", "{}"))
+	must.Equal(r, "whether the server holds "+lease.ID, status.Held && status.ID == lease.ID, true)
+}
 
 func (r *rig) heard(level string, lease api.Lease, reason string) {
 	r.Helper()

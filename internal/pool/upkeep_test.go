@@ -21,6 +21,7 @@ func TestACrashedDeviceComesBackUnderItsLease(t *testing.T) {
 	w.restart(time.Millisecond)
 	w.end(Recover, func(r *Result) { r.Instance.Address = "elsewhere" })
 
+	must.Equal(t, "pushes", len(w.pushes), 2)
 	must.Equal(t, "first push", w.pushes[0].Kind, api.PushDeviceUnhealthy)
 	must.Equal(t, "second push", w.pushes[1], Push{"ana", api.PushDeviceRecovered, api.LeasePush{LeaseID: lease.ID, DeviceID: lease.DeviceID, Attempts: 2, Address: "elsewhere"}})
 	must.Equal(t, "the lease's address", w.state().Leases[0].Address, "elsewhere")
