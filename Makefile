@@ -3,7 +3,7 @@ TESTFLAGS ?=
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PLAYWRIGHT = e2e/playwright/node_modules
 
-.PHONY: build dist docs try test soak fuzz test-devices lint standins bench
+.PHONY: build dist docs try test soak fuzz breaks test-devices lint standins bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/simlock ./cmd/simlock
@@ -41,6 +41,11 @@ soak:
 FUZZTIME ?= 20s
 fuzz:
 	@scripts/fuzz $(FUZZTIME) $(TESTFLAGS)
+
+# Breaks the rules of leases one at a time, and wants a test to fail for each. BREAKS=holder picks by name.
+breaks:
+	@scripts/need chromium
+	go run ./internal/breaks "$$BREAKS"
 
 # The conformance suite on real Xcode and a real Android SDK. PLATFORMS=ios runs one.
 PLATFORMS ?= ios android
