@@ -18,7 +18,9 @@ import (
 
 	"github.com/simlock/simlock/api"
 	"github.com/simlock/simlock/client"
+	"github.com/simlock/simlock/internal/adb"
 	"github.com/simlock/simlock/internal/await"
+	"github.com/simlock/simlock/internal/cli"
 	"github.com/simlock/simlock/internal/driver/drivertest"
 	"github.com/simlock/simlock/internal/must"
 	"github.com/simlock/simlock/internal/proc"
@@ -33,6 +35,9 @@ var binary string
 const envBuiltBinary = "SIMLOCK_E2E_BINARY"
 
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == adb.Command { // A daemon in this process starts its own program as a relay.
+		os.Exit(cli.Main(os.Args[1:], nil))
+	}
 	if binary = os.Getenv(envBuiltBinary); binary != "" {
 		os.Exit(m.Run())
 	}

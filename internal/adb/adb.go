@@ -35,13 +35,15 @@ func (s Server) Devices(ctx context.Context) (map[string]string, error) {
 // Announce asks the server to connect to an emulator. Repeats are harmless, and it can be lost.
 func (s Server) Announce(ctx context.Context, adbPort int) error {
 	return s.talk(ctx, func(conn net.Conn) error {
-		if err := send(conn, "host:emulator:"+strconv.Itoa(adbPort)); err != nil {
+		if err := send(conn, announcement(adbPort)); err != nil {
 			return err
 		}
 		_, err := io.Copy(io.Discard, conn) // Hanging up is the server's whole answer.
 		return err
 	})
 }
+
+func announcement(adbPort int) string { return "host:emulator:" + strconv.Itoa(adbPort) }
 
 // DropOffline closes the connections that are stuck before their handshake.
 // An announcement alone never replaces one.
@@ -74,8 +76,10 @@ func (s Server) talk(ctx context.Context, exchange func(net.Conn) error) error {
 	return err
 }
 
+func framed(text string) string { return fmt.Sprintf("%04x%s", len(text), text) }
+
 func send(w io.Writer, service string) error {
-	_, err := fmt.Fprintf(w, "%04x%s", len(service), service)
+	_, err := io.WriteString(w, framed(service))
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -115,4 +116,18 @@ func FuzzAnswers(f *testing.F) {
 		}
 		parseDevices(string(data))
 	})
+}
+
+func TestOnlyItsOwnEmulatorsAnnouncementOutlivesARefusal(t *testing.T) {
+	server, next := scripted(t)
+	p := Private{ServerPort: int(netip.MustParseAddrPort(string(server)).Port()), ADBPort: 10001}
+	for _, asked := range []string{"0013host:emulator:10003", "0009host:kill"} {
+		if answer := p.refuseButHearEmulator(asked, "not you"); answer != "FAIL0007not you" {
+			t.Errorf("%s got %q", asked, answer)
+		}
+	}
+	go p.refuseButHearEmulator("0013host:emulator:10001", "")
+	if service, _ := next(time.Minute); service != "host:emulator:10001" {
+		t.Errorf("the server was asked %q", service)
+	}
 }

@@ -1,8 +1,8 @@
 package adb
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -35,12 +35,13 @@ func Main(program, socket, adbPort, audience string) error {
 	if err := errors.Join(err, numberErr, port.Close()); err != nil {
 		return err
 	}
-	supervisor, err := Private{ServerPort: listener.Addr().(*net.TCPAddr).Port, ADBPort: number}.Supervisor(program, socket)
+	p := Private{ServerPort: listener.Addr().(*net.TCPAddr).Port, ADBPort: number}
+	supervisor, err := p.Supervisor(program, socket)
 	if err != nil {
 		return err
 	}
 	if audience != anyUser {
-		listener = sameuser.Only(listener, Refusal, sameuser.DaemonRemedy)
+		listener = sameuser.Only(listener, p.refuseButHearEmulator, sameuser.DaemonRemedy)
 	}
 	go await.Connections(listener, func(conn net.Conn) { Relay(conn, socket) })
 	supervisor.Stdout, supervisor.Stderr = os.Stdout, os.Stderr
@@ -61,4 +62,12 @@ func Relay(client net.Conn, socket string) {
 }
 
 // Refusal words a reason as a server would, so that adb prints it.
-func Refusal(why string) string { return fmt.Sprintf("FAIL%04x%s", len(why), why) }
+func Refusal(_, why string) string { return "FAIL" + framed(why) }
+
+// refuseButHearEmulator repeats the emulator's announcement of itself, which is nobody's, since it hangs up at once.
+func (p Private) refuseButHearEmulator(asked, why string) string {
+	if asked == framed(announcement(p.ADBPort)) {
+		_ = Local(p.ServerPort).Announce(context.Background(), p.ADBPort) // Any announcement can be lost.
+	}
+	return Refusal(asked, why)
+}

@@ -19,11 +19,11 @@ func Only(listener net.Listener, refusal Refusal, remedy string) net.Listener {
 	return guarded{listener, os.Geteuid(), refusal, remedy}
 }
 
-// Refusal words a reason in a port's own protocol.
-type Refusal func(why string) string
+// Refusal words a reason in a port's own protocol, given the start of what was asked.
+type Refusal func(asked, why string) string
 
 // Forbidden is the Refusal of HTTP.
-func Forbidden(why string) string {
+func Forbidden(_, why string) string {
 	return fmt.Sprintf("HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n", len(why)+1, why)
 }
 
@@ -48,7 +48,7 @@ func (g guarded) Accept() (net.Conn, error) {
 		if err != nil {
 			cause += fmt.Sprintf(", and it cannot see whose connection this is (%v)", err)
 		}
-		go refuse(conn.(*net.TCPConn), g.refusal(cause+"; "+g.remedy))
+		go g.refuse(conn.(*net.TCPConn), cause+"; "+g.remedy)
 	}
 }
 
@@ -60,12 +60,13 @@ func end(address net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 }
 
-func refuse(conn *net.TCPConn, answer string) {
+func (g guarded) refuse(conn *net.TCPConn, why string) {
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
 	// It waits to be asked, since a client may drop an answer that comes first.
-	_, _ = conn.Read(make([]byte, 1))
-	_, _ = io.WriteString(conn, answer)
+	asked := make([]byte, 64)
+	n, _ := conn.Read(asked)
+	_, _ = io.WriteString(conn, g.refusal(string(asked[:n]), why))
 	_ = conn.CloseWrite()
 	_, _ = io.CopyN(io.Discard, conn, 1<<20) // Closing with a request unread would reset the answer away.
 }

@@ -97,6 +97,13 @@ func TestFaultsThatCostOnlyTime(t *testing.T) {
 	}
 }
 
+func TestASilentEmulatorThatDropsOffWhileBootingIsAttachedAgain(t *testing.T) {
+	l := newLab(t, plainCopy)
+	l.standIn.Fail(droid.NoAnnouncement, droid.Always)
+	l.standIn.Fail(droid.VanishMidShell, 1)
+	l.wantWhole(l.lease())
+}
+
 func TestEmulatorThatIgnoresKillIsKilled(t *testing.T) {
 	l := newLab(t, plainCopy)
 	l.standIn.Fail(droid.IgnoreKill, droid.Always)

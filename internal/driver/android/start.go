@@ -97,6 +97,7 @@ func (e *emulators) startOnce(ctx context.Context, m *machine, kind bootKind) er
 
 	err := e.awaitAttached(booting, m)
 	if attached(); err == nil {
+		watchers.Go(func() { m.adb().Keep(booting, m.adbPort()) })
 		err = e.awaitUsable(booting, m, kind)
 	}
 	switch cause := context.Cause(booting); {
