@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/simlock/simlock/api"
@@ -64,6 +65,8 @@ type Holder struct {
 	stop  context.CancelFunc
 	done  chan struct{}
 	err   error
+	// losing is set ahead of done, which waits until the connection is closed.
+	losing atomic.Bool
 
 	mu     sync.Mutex
 	grant  api.Grant
@@ -148,6 +151,7 @@ func (h *Holder) start(ctx context.Context, renewNow bool) {
 	go func() {
 		h.err = h.keep(ctx, renewNow)
 		loss, lost := h.err.(*LostError)
+		h.losing.Store(lost)
 		// Devices that were granted together go together.
 		if s := h.route.look().socket; lost && s != nil && len(h.Grant().More) > 0 {
 			ctx, cancel := context.WithTimeout(context.Background(), lastTry)

@@ -69,3 +69,16 @@ func TestAHolderThatIsAskedFindsALossBeforeItsNews(t *testing.T) {
 		}
 	})
 }
+
+func TestAHolderThatIsAskedReportsALossWhoseNewsComesBeforeTheAnswer(t *testing.T) {
+	play(t, func(s *script) {
+		holder := s.hold(false)
+		go func() {
+			s.next("lease.get")
+			s.push(api.PushLeaseLost, "lse_1", api.ReasonKilled)
+		}()
+		if loss := holder.Lost(s.Context()); loss == nil || loss.Reason != api.ReasonKilled {
+			s.Errorf("got %v, want the daemon's reason", loss)
+		}
+	})
+}

@@ -22,7 +22,7 @@ func (e *LostError) Error() string { return fmt.Sprintf("lease %s was lost (%s)"
 // of a lease's end has come. It returns nil if they do, or if there is no answer before ctx ends.
 func (h *Holder) Lost(ctx context.Context) (loss *LostError) {
 	if !await.Closed(h.done) {
-		if loss = h.askAfter(ctx); loss == nil {
+		if loss = h.askAfter(ctx); loss == nil && !h.losing.Load() { // The news can cut the question short.
 			return nil
 		}
 		select {
