@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/config"
 	"github.com/simlock/simlock/internal/pool"
 	"github.com/simlock/simlock/internal/store"
 )
@@ -19,12 +20,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// withPasses runs a test in fake time on a host that has nothing but its store.
+// withPasses runs a test in fake time on a host that has nothing but its store and the default settings.
 func withPasses(t *testing.T, test func(t *testing.T, s *Service, newLink func() string)) {
 	synctest.Test(t, func(t *testing.T) {
 		db := must(store.Open(filepath.Join(t.TempDir(), "db"), func() (store.Seed, error) { return store.Seed{}, nil }))
 		defer func() { _ = db.Close() }()
-		s := NewHost(Parts{Store: db}, nil, nil).Service
+		settings := must(config.Open(filepath.Join(t.TempDir(), "config.json"), must(config.ThisMachine())))
+		s := NewHost(Parts{Store: db, Config: settings}, nil, nil).Service
 		test(t, s, func() string {
 			made := must(Do(context.Background(), &Session{Caller: pool.Caller{Admin: true}, service: s}, api.OpConsoleLink, api.ConsoleLinkInput{}))
 			return made.Path[len(api.ConsolePath+"#link="):]
