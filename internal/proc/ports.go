@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/simlock/simlock/internal/await"
 )
 
 // DialOwn connects to a port of this host only if r or one of its descendants listens on it.
@@ -59,6 +61,14 @@ func PortsFree(first, count int) bool {
 		}
 	}
 	return true
+}
+
+// PortComesFree is PortsFree for a port whose process was on its way out. Nothing tells whose that is
+// once it has given up its folder, and the kernel closes its sockets later still.
+func PortComesFree(ctx context.Context, port int) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return await.Eventually(ctx, func() bool { return PortsFree(port, 1) })
 }
 
 // answers finds a program that listens on every address. macOS would let us take its loopback

@@ -87,7 +87,7 @@ func (b *browsers) Recover(ctx context.Context, d api.Device) (api.Instance, err
 		return api.Instance{}, fmt.Errorf("%w: its profile was deleted", driver.ErrLost)
 	}
 	port, err := strconv.Atoi(d.Address[strings.LastIndexByte(d.Address, ':')+1:])
-	if err != nil || !proc.PortsFree(port, 1) {
+	if err != nil || !proc.PortComesFree(ctx, port) {
 		return b.Boot(ctx, d)
 	}
 	return b.start(ctx, d, port)
