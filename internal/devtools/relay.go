@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/simlock/simlock/internal/sameuser"
 )
@@ -66,5 +67,8 @@ func serve(listener net.Listener, from io.Reader, to io.Writer) error {
 	}()
 	err := <-ended
 	browser.hangUp()
+	if errors.Is(err, syscall.EPIPE) { // The browser has ended, and its own last words are to end the log.
+		return nil
+	}
 	return err
 }
