@@ -40,6 +40,7 @@ const (
 const (
 	Unreachable           Fault = "unreachable"             // Runs on without its ports, taken or not; only starts are hit.
 	CrashDuringBoot       Fault = "crash-during-boot"       // Dies soon after starting and leaves its locks.
+	CrashOnRestore        Fault = "crash-on-restore"        // The same; only starts from a snapshot are hit.
 	NoAnnouncement        Fault = "no-announcement"         // Does not tell the adb server, at start or after a drop.
 	SlowBoot              Fault = "slow-boot"               // Every stage takes ten times as long.
 	StaysOffline          Fault = "stays-offline"           // Never answers adb's handshake.

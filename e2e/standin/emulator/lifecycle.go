@@ -73,7 +73,7 @@ func (m *machine) start() (err error) {
 	if err != nil {
 		return err
 	}
-	crashes := m.Hit(droid.CrashDuringBoot)
+	crashes := m.Hit(droid.CrashDuringBoot) || !m.asksForColdBoot() && m.Hit(droid.CrashOnRestore)
 	m.avd.spec.CannotBoot = m.avd.spec.CannotBoot || crashes // Or on a busy host the boot could end first.
 	err = m.exclusively(func() (err error) {
 		if m.disk, err = m.avd.prepareDisk(m.SDK, m.flags); err != nil {

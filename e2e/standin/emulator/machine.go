@@ -48,7 +48,7 @@ func (m *machine) currentGuest() *guest.Guest {
 
 // boot starts the first guest, from a snapshot if it can.
 func (m *machine) boot() error {
-	if m.flags.has("-no-snapshot", "-no-snapshot-load", "-wipe-data") {
+	if m.asksForColdBoot() {
 		logf("INFO", "Performing a cold boot: requested by the user")
 		return m.coldBoot()
 	}
@@ -60,6 +60,10 @@ func (m *machine) boot() error {
 	logf("WARNING", "Failed to load snapshot '%s'", failure.name)
 	logf("USER_INFO", "The emulator is performing a cold boot without a saved state: %s", failure.reason)
 	return m.coldBoot()
+}
+
+func (m *machine) asksForColdBoot() bool {
+	return m.flags.has("-no-snapshot", "-no-snapshot-load", "-wipe-data")
 }
 
 // coldBoot starts a guest from the disk as it is.

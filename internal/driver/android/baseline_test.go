@@ -54,8 +54,9 @@ func TestBaselineOutlivesItsSnapshotButNotItsImage(t *testing.T) {
 		drivertest.Save(l.t, l, source, "app@1")
 		l.standIn.Fail(droid.SnapshotLoadFails, 1)
 		l.wantColdCopy("the emulator said")
-		l.standIn.Fail(droid.CrashDuringBoot, 1)
+		l.standIn.Fail(droid.CrashOnRestore, droid.Always) // A start is tried again if another test has its ports by then.
 		l.wantColdCopy("exited")
+		l.standIn.Fail(droid.CrashOnRestore, 0)
 		l.standIn.UpdateEmulator("99.1.1")
 		l.wantColdCopy("save the baseline again")
 

@@ -2,11 +2,13 @@ package android
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -73,10 +75,14 @@ func TestVerifyProvesIdentity(t *testing.T) {
 func TestSilenceNeverHangsVerify(t *testing.T) {
 	l := newLab(t, plainCopy).stocked()
 	d := l.lease()
-	l.hurry(time.Second)
 	for _, fault := range []droid.Fault{droid.SilentConsole, droid.FrozenGuest} {
-		l.standIn.Fail(fault, 1)
-		wantError(t, l.Verify(t.Context(), d), api.Internal, "no answer in")
+		l.hurried(func() error {
+			l.standIn.Fail(fault, 1)
+			if err := l.Verify(t.Context(), d); !strings.Contains(fmt.Sprint(err), "no answer in") {
+				return fmt.Errorf("%s: Verify = %v, want no answer", fault, err)
+			}
+			return nil
+		})
 	}
 }
 

@@ -133,8 +133,9 @@ func TestRestoreThatCrashesRetiresTheTemplate(t *testing.T) {
 	inBothModes(t, func(l *lab) {
 		l.stocked()
 		d := l.created()
-		l.standIn.Fail(droid.CrashDuringBoot, 1)
+		l.standIn.Fail(droid.CrashOnRestore, droid.Always)
 		l.failsToBoot(d, api.Internal, "exited while starting")
+		l.standIn.Fail(droid.CrashOnRestore, 0)
 		if count := l.templateCount(); count != 0 {
 			l.t.Errorf("%d templates are left", count)
 		}
