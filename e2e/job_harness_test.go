@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/simlock/simlock/internal/must"
+	"github.com/simlock/simlock/internal/proc"
 )
 
 // transcript is a stream's output so far.
@@ -48,11 +49,20 @@ func (h *host) command(program string, args ...string) *job {
 
 func (j *job) start() *job {
 	j.host.Helper()
-	must.Succeed(j.host, j.Start())
+	started := make(chan error, 1)
+	run := func() error {
+		started <- j.Start()
+		return j.Wait()
+	}
 	go func() {
 		defer close(j.done)
-		_ = j.Wait()
+		if j.Stdout == &j.stdout {
+			started <- proc.Collect(j.Cmd, run) // Heard only if it fails before the start.
+		} else {
+			_ = run()
+		}
 	}()
+	must.Succeed(j.host, <-started)
 	j.host.Cleanup(func() {
 		select {
 		case <-j.done:

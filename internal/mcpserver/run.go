@@ -23,8 +23,8 @@ const (
 	defaultRunTimeout = 10 * time.Minute
 	// outputLimit is how many characters are kept of each stream.
 	outputLimit = 32768
-	// drainTimeout bounds the wait for output that a process outside the group holds open.
-	drainTimeout   = 2 * time.Second
+	// inputTimeout bounds the wait for input that a process outside the group holds open and does not read.
+	inputTimeout   = 2 * time.Second
 	confirmTimeout = 5 * time.Second
 )
 
@@ -103,7 +103,10 @@ func run(ctx context.Context, command api.Command, stdin string) (_ ran, err err
 	} else {
 		cmd := exec.Command(command.Command, command.Args...)
 		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = environment(command), strings.NewReader(stdin), &stdout, &stderr
-		status, err = runGroup(ctx, cmd)
+		err = proc.Collect(cmd, func() (err error) {
+			status, err = runGroup(ctx, cmd)
+			return err
+		})
 	}
 	return outcome(status, &stdout, &stderr), err
 }
@@ -126,7 +129,7 @@ func environment(command api.Command) []string {
 }
 
 func runGroup(ctx context.Context, cmd *exec.Cmd) (exitCode int, err error) {
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, drainTimeout
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, inputTimeout
 	if err := cmd.Start(); err != nil {
 		return 0, fmt.Errorf("cannot run %s: %w; if it has moved, run `simlock daemon stop` and try again", cmd.Path, err)
 	}

@@ -3,7 +3,6 @@ package android
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,10 +10,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/simlock/simlock/internal/adb"
 	"github.com/simlock/simlock/internal/driver"
+	"github.com/simlock/simlock/internal/proc"
 )
 
 // sdk is an Android SDK, and the environment in which its programs run.
@@ -99,13 +98,10 @@ func (s sdk) run(ctx context.Context, env driver.Env, program string, args ...st
 	ctx, cancel := context.WithTimeout(ctx, driver.ToolTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = s.env.With(env...)
-	cmd.WaitDelay = time.Second // The emulator's crash handler can keep the pipe open.
-	output, err := cmd.CombinedOutput()
-	if errors.Is(err, exec.ErrWaitDelay) {
-		err = nil
-	}
-	return string(output), err
+	var output strings.Builder
+	cmd.Env, cmd.Stdout, cmd.Stderr = s.env.With(env...), &output, &output
+	err := proc.Collect(cmd, cmd.Run) // The emulator's crash handler can keep the pipe open.
+	return output.String(), err
 }
 
 // hostABI names the only images that run here at speed, and the emulator's word for their CPU.

@@ -1,16 +1,18 @@
 package browser
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
 	"sync/atomic"
-	"time"
 
 	"github.com/simlock/simlock/internal/driver"
+	"github.com/simlock/simlock/internal/proc"
 )
 
 // versionCache saves asking Chrome for its version, which takes as long as a grant should.
@@ -46,9 +48,10 @@ func (c *versionCache) get(ctx context.Context, host driver.Host) (string, error
 		ctx, cancel := context.WithTimeout(ctx, driver.ToolTimeout)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, executable, "--version")
-		cmd.Env, cmd.WaitDelay = host.Env, time.Second
-		output, err := cmd.Output()
-		version := versionPattern.Find(output)
+		var output bytes.Buffer
+		cmd.Env, cmd.Stdout, cmd.Stderr = host.Env, &output, io.Discard
+		err := proc.Collect(cmd, cmd.Run)
+		version := versionPattern.Find(output.Bytes())
 		if version == nil {
 			return "", fmt.Errorf("`%s --version` gave no version (%v); repair it, or set drivers.browser.executable", executable, cmp.Or[any](err, "it exited normally"))
 		}

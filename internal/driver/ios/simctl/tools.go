@@ -138,8 +138,7 @@ func (t *Tools) run(ctx context.Context, tool string, args []string, execute fun
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, tool, args...)
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = t.environment(), "/", &stdout, &stderr
-	cmd.WaitDelay = time.Second
-	command, err := commandLine(tool, args), execute(cmd)
+	command, err := commandLine(tool, args), proc.Collect(cmd, func() error { return execute(cmd) })
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return "", fmt.Errorf("%s: %w", command, context.Cause(ctx))
