@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/http"
@@ -86,8 +87,10 @@ func TestABrowserThatCannotBeRecoveredEndsItsLease(t *testing.T) {
 			crash(h, id)
 		},
 		"its profile was deleted": func(h *host, _ *job, id string) {
-			must.Succeed(h, syscall.Kill(-h.browserProcess(id).PID, syscall.SIGSTOP))
-			must.Succeed(h, os.Rename(filepath.Join(h.browserFolder(id), "profile"), filepath.Join(h.dir, "trash")))
+			// A link that leads nowhere keeps the running browser from making the folder again.
+			for profile := filepath.Join(h.browserFolder(id), "profile"); os.Symlink("/nowhere/at/all", profile) != nil; {
+				must.Succeed(h, os.Rename(profile, filepath.Join(h.dir, "trash-"+rand.Text())))
+			}
 			crash(h, id)
 		},
 	} {
