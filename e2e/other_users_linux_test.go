@@ -48,6 +48,8 @@ func (h *host) intrude(port, request string) {
 		}
 		return true
 	})
+	syscall.ForkLock.RLock() // Or another test's new child could keep the connection open, and so ours.
+	defer syscall.ForkLock.RUnlock()
 	conn, err := net.Dial("tcp", "127.0.0.1:"+port)
 	must.Succeed(h, err)
 	_, err = fmt.Fprint(conn, request)
@@ -106,6 +108,9 @@ func TestAnADBServerIsForItsOwnOSUser(t *testing.T) {
 				shell.sh("adb forward tcp:0 tcp:2") // It is behind the intruder in the queue.
 				m.eventually("the forwards on the "+where+" are those that were allowed", func() bool {
 					forwards := strings.Fields(shell.sh("adb forward --list"))
+					if !allowed && slices.Contains(forwards, "tcp:1") {
+						t.Fatalf("the intruder's forward was made on the %s: %q", where, forwards)
+					}
 					return slices.Contains(forwards, "tcp:2") && slices.Contains(forwards, "tcp:1") == allowed
 				})
 				shell.end()

@@ -1,18 +1,17 @@
 package e2e
 
 import (
-	"crypto/rand"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/simlock/simlock/api"
+	"github.com/simlock/simlock/internal/driver/drivertest"
 	"github.com/simlock/simlock/internal/must"
 )
 
@@ -87,10 +86,7 @@ func TestABrowserThatCannotBeRecoveredEndsItsLease(t *testing.T) {
 			crash(h, id)
 		},
 		"its profile was deleted": func(h *host, _ *job, id string) {
-			// A link that leads nowhere keeps the running browser from making the folder again.
-			for profile := filepath.Join(h.browserFolder(id), "profile"); os.Symlink("/nowhere/at/all", profile) != nil; {
-				must.Succeed(h, os.Rename(profile, filepath.Join(h.dir, "trash-"+rand.Text())))
-			}
+			drivertest.Vanish(h, filepath.Join(h.browserFolder(id), "profile"))
 			crash(h, id)
 		},
 	} {

@@ -151,8 +151,7 @@ func TestADeletedProfileIsLostAndItsProcessStillEnds(t *testing.T) {
 	t.Parallel()
 	drv := drivertest.Open(t, Open, drivertest.NewHost(t, "{}"))
 	device := drivertest.Boot(t, drv, anyBrowser)
-	must.Succeed(t, syscall.Kill(-processOf(t, device).PID, syscall.SIGSTOP)) // Or one of its processes would write the folder again.
-	must.Succeed(t, os.Rename(drv.Root().Dir(device.ID), filepath.Join(t.TempDir(), "moved")))
+	drivertest.Vanish(t, drv.Root().Dir(device.ID))
 	if _, err := drv.Recover(t.Context(), device); !errors.Is(err, driver.ErrLost) {
 		t.Errorf("Recover = %v, want ErrLost", err)
 	}
