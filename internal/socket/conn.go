@@ -3,6 +3,7 @@ package socket
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,8 +61,8 @@ func newConn(stream net.Conn, open opener, log *slog.Logger) *conn {
 	return c
 }
 
-func (c *conn) serve(ctx context.Context) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (c *conn) serve(serving context.Context) {
+	ctx, cancel := context.WithCancelCause(serving)
 	buffered := bufio.NewReader(c.stream)
 	frames := lines.NewReader(buffered, api.MaxFrameBytes)
 	for !c.hungUp.Load() && c.attachment == nil {
@@ -77,7 +78,8 @@ func (c *conn) serve(ctx context.Context) {
 			break
 		}
 	}
-	cancel(api.Errorf(api.Cancelled, "the connection closed"))
+	// The hang-up that the end of serving brings can outrun its cause, which tells a caller whether to ask again.
+	cancel(cmp.Or[error](context.Cause(serving), api.Errorf(api.Cancelled, "the connection closed")))
 	_ = c.stream.SetWriteDeadline(time.Now().Add(lastWrites))
 	c.calls.Wait()
 	if c.attachment != nil {
