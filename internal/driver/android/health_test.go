@@ -78,9 +78,11 @@ func TestSilenceNeverHangsVerify(t *testing.T) {
 	for _, fault := range []droid.Fault{droid.SilentConsole, droid.FrozenGuest} {
 		l.hurried(func() error {
 			l.standIn.Fail(fault, 1)
-			if err := l.Verify(t.Context(), d); !strings.Contains(fmt.Sprint(err), "no answer in") {
+			err := l.Verify(t.Context(), d)
+			if !strings.Contains(fmt.Sprint(err), "no answer in") {
 				return fmt.Errorf("%s: Verify = %v, want no answer", fault, err)
 			}
+			must.Equal(t, "its code", api.CodeOf(err), api.Internal)
 			return nil
 		})
 	}
